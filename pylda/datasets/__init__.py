@@ -1,0 +1,48 @@
+"""Small classic data sets, with R's column names and level order. docs/datasets.md credits their sources."""
+
+from importlib.resources import files
+
+import pandas as pd
+
+from pylda.errors import check_choice
+
+__all__ = ["dataset"]
+
+_FACTORS: dict[str, dict[str, list[str]]] = {
+    "iris": {"Species": ["setosa", "versicolor", "virginica"]},
+    "crabs": {"sp": ["B", "O"], "sex": ["F", "M"]},
+    "fgl": {"type": ["WinF", "WinNF", "Veh", "Con", "Tabl", "Head"]},
+    "cuckoos": {"species": ["hedge.sparrow", "meadow.pipit", "pied.wagtail", "robin", "tree.pipit", "wren"]},
+    "mpg": {},
+    "Smarket": {"Direction": ["Down", "Up"]},
+    "Default": {"default": ["No", "Yes"], "student": ["No", "Yes"]},
+    "nottem": {},
+}
+
+
+def dataset(name: str) -> pd.DataFrame:
+    """Load one of the bundled data sets, as a new frame each time.
+
+    Parameters
+    ----------
+    name : str
+        ``"iris"``, ``"crabs"``, ``"fgl"``, ``"cuckoos"``, ``"mpg"``, ``"Smarket"`` or ``"Default"``, whose rows are
+        numbered from 0; or the monthly series ``"nottem"``, which is indexed by date.
+
+    Returns
+    -------
+    DataFrame
+        R's factors are categoricals, with R's order of levels.
+
+    Examples
+    --------
+    >>> list(dataset("fgl").type.cat.categories)
+    ['WinF', 'WinNF', 'Veh', 'Con', 'Tabl', 'Head']
+    """
+    check_choice("name", name, _FACTORS)
+    dtypes = {column: pd.CategoricalDtype(levels) for column, levels in _FACTORS[name].items()}
+    with (files(__name__) / f"{name}.csv").open("rb") as file:
+        frame = pd.read_csv(file, dtype=dtypes)
+    if "date" in frame:
+        frame.index = pd.DatetimeIndex(frame.pop("date"), freq="infer")
+    return frame

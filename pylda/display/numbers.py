@@ -1,0 +1,84 @@
+"""Numbers and levels, spelt as R spells them."""
+
+import datetime
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pylda.errors import check_count
+
+_NOT_FINITE = {"nan": "NaN", "inf": "Inf", "-inf": "-Inf"}
+
+
+def label(value: Any) -> str:
+    """Spell a level as R does.
+
+    Examples
+    --------
+    >>> [label(value) for value in (True, 1.0, 0.1 + 0.2, None, "a")]
+    ['TRUE', '1', '0.3', '<NA>', 'a']
+    """
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, tuple):
+        return " ".join(map(label, value))
+    if pd.isna(value) is True:
+        return "<NA>"
+    if isinstance(value, bool | np.bool_):
+        return str(value).upper()
+    if isinstance(value, float | np.floating):
+        # Through str, so that a float32 0.1 is not 0.100000001490116.
+        return format_numbers([float(str(value))], 15)[0]
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)
+
+
+def format_numbers(values: Any, digits: int = 7) -> list[str]:
+    """Format a vector as R's ``format`` does: one notation, common decimals and a common width.
+
+    Parameters
+    ----------
+    values : sequence of numbers
+        Integers print whole. None and ``pd.NA`` print as ``NA``, and a float NaN as ``NaN``.
+    digits : int
+        The significant digits that the most demanding element gets.
+
+    Examples
+    --------
+    >>> format_numbers([1.5, 100, None])
+    ['  1.5', '100.0', '   NA']
+    >>> format_numbers([1e-10, 1 / 3], digits=3)
+    ['1.00e-10', '3.33e-01']
+    """
+    digits = check_count("digits", digits, most=22)
+    values = values.tolist() if hasattr(values, "tolist") else list(values)
+    present = [value for value in values if value is not None and value is not pd.NA]
+    if all(isinstance(value, int | np.integer) for value in present):
+        notation = "d"
+    else:
+        notation = _notation({float(value) for value in present if math.isfinite(value)}, digits)
+    # Adding 0 turns -0.0 into 0.0.
+    texts = ["NA" if value is None or value is pd.NA else format(value + 0, notation) for value in values]
+    texts = [_NOT_FINITE.get(text, text) for text in texts]
+    width = max(map(len, texts), default=0)
+    return [text.rjust(width) for text in texts]
+
+
+def _notation(values: set[float], digits: int) -> str:
+    """The format that shows each value to `digits`, less trailing zeros: fixed, unless scientific is narrower."""
+    if not values:
+        return ".0f"
+    decimals, significant, exponent_width = 0, 1, 4
+    for value in values:
+        mantissa, _, exponent = f"{abs(value):.{digits - 1}e}".partition("e")
+        needed = len(mantissa.replace(".", "").rstrip("0"))
+        significant = max(significant, needed)
+        decimals = max(decimals, needed - 1 - int(exponent))
+        exponent_width = max(exponent_width, 1 + len(exponent))
+    low, high = min(values), max(values)
+    fixed_width = max(len(f"{low + 0:.{decimals}f}"), len(f"{high + 0:.{decimals}f}"))
+    scientific_width = (low < 0) + significant + (significant > 1) + exponent_width
+    return f".{decimals}f" if fixed_width <= scientific_width else f".{significant - 1}e"
