@@ -17,6 +17,7 @@ _FACTORS: dict[str, dict[str, list[str]]] = {
     "Smarket": {"Direction": ["Down", "Up"]},
     "Default": {"default": ["No", "Yes"], "student": ["No", "Yes"]},
     "nottem": {},
+    "clemson_temps": {},
 }
 
 
@@ -27,7 +28,7 @@ def dataset(name: str) -> pd.DataFrame:
     ----------
     name : str
         ``"iris"``, ``"crabs"``, ``"fgl"``, ``"cuckoos"``, ``"mpg"``, ``"Smarket"`` or ``"Default"``, whose rows are
-        numbered from 0; or the monthly series ``"nottem"``, which is indexed by date.
+        numbered from 0; or a series indexed by date: ``"nottem"`` (monthly) or ``"clemson_temps"`` (daily).
 
     Returns
     -------
