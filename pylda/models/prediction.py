@@ -1,0 +1,90 @@
+"""Per-row results, on the caller's index."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pylda.display import Result, Section
+from pylda.numerics.decision import Decision
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The groups that a rule tells apart, and all the declared levels, some of which may have had no rows."""
+
+    levels: pd.Index
+    declared: pd.Index
+
+    @cached_property
+    def dtype(self) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype(self.declared)
+
+    def categorical(self, codes: np.ndarray) -> pd.Categorical:
+        """Empty levels stay, as in R, so that a table against the true groups is square."""
+        if len(self.levels) < len(self.declared):
+            codes = np.append(self.declared.get_indexer(self.levels), -1)[codes]
+        return pd.Categorical.from_codes(codes, dtype=self.dtype, validate=False)
+
+
+@dataclass(frozen=True, eq=False)
+class RowLabels:
+    """The index of a result, and where in it the computed rows go; None if they fill it."""
+
+    index: pd.Index
+    positions: np.ndarray | None = None
+
+    def _spread(self, values: np.ndarray, missing: float) -> np.ndarray:
+        if self.positions is None:
+            return values
+        spread = np.full((len(self.index), *values.shape[1:]), missing, values.dtype)
+        spread[self.positions] = values
+        return spread
+
+    def frame(self, values: np.ndarray, columns: pd.Index) -> pd.DataFrame:
+        return pd.DataFrame(self._spread(values, np.nan), self.index.view(), columns.view(), copy=False)
+
+    def classes(self, codes: np.ndarray, groups: Groups, name: str | None) -> pd.Series:
+        values = groups.categorical(self._spread(codes, -1).copy())
+        return pd.Series(values, self.index.view(), name=name, copy=False)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction(Result):
+    """What `predict` returns: one row for each row given. A row with a missing value has missing results.
+
+    Attributes
+    ----------
+    class_ : Series
+        The allocated groups, as a categorical with the fit's levels.
+    posterior : DataFrame
+        The probability of each group.
+    x : DataFrame
+        The discriminant scores. Only lda has them.
+    """
+
+    _decision: Decision
+    _groups: Groups
+    _rows: RowLabels
+    _scores: tuple[np.ndarray, pd.Index] | None = None
+
+    @cached_property
+    def class_(self) -> pd.Series:
+        return self._rows.classes(self._decision.codes, self._groups, None)
+
+    @cached_property
+    def posterior(self) -> pd.DataFrame:
+        return self._rows.frame(self._decision.posterior, self._groups.levels)
+
+    @cached_property
+    def x(self) -> pd.DataFrame:
+        if self._scores is None:
+            raise AttributeError("only the predictions of lda have discriminant scores `x`")
+        return self._rows.frame(*self._scores)
+
+    def _sections(self) -> list[Section]:
+        fields = {"$class": self.class_.to_frame("class"), "$posterior": self.posterior}
+        if self._scores is not None:
+            fields["$x"] = self.x
+        return [Section(title, body, most_rows=20) for title, body in fields.items()]

@@ -1,0 +1,102 @@
+"""From log densities to posteriors and classes: priors, costs, ties and missing rows, for every rule."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from pylda.errors import PyldaError, listing
+from pylda.numerics.blocks import in_parallel, row_blocks
+from pylda.numerics.columns import Columns
+
+# Finite rows, which it may overwrite -> a new rows x groups array, right up to a constant in each row.
+LogDensities: TypeAlias = Callable[[np.ndarray], np.ndarray]
+# The same, told also which rows of the whole matrix it was given.
+BlockDensities: TypeAlias = Callable[[np.ndarray, slice], np.ndarray]
+
+# Posteriors or costs that agree this closely are an exact tie, blurred by rounding.
+_TIE = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """Each row's allocated group and posteriors; -1 and NaN where a row is incomplete or no group supports it."""
+
+    codes: np.ndarray
+    posterior: np.ndarray
+
+
+def decide(log_densities: np.ndarray, prior: np.ndarray, cost: np.ndarray | None = None) -> Decision:
+    """Allocate each row to the group of least expected cost, by default the most probable; the first at a tie."""
+    posterior = np.empty(log_densities.shape[::-1])
+    return Decision(_decide(log_densities, prior, cost, posterior), posterior.T)
+
+
+def _decide(log_densities: np.ndarray, prior: np.ndarray, cost: np.ndarray | None, out: np.ndarray) -> np.ndarray:
+    # Groups are in rows here, so that every step runs along contiguous memory.
+    with np.errstate(divide="ignore", invalid="ignore", under="ignore"):
+        joint = np.add(log_densities.T, np.log(prior)[:, None], order="C")
+        joint -= joint.max(axis=0)
+        np.exp(joint, out=joint)
+        if cost is None:
+            best = joint >= 1 - _TIE
+        else:
+            risk = (cost - cost.min()).T @ joint
+            best = risk <= risk.min(axis=0) * (1 + _TIE)
+        np.divide(joint, joint.sum(axis=0), out=out)
+    # The first true row of each column: argmax would transpose, and could not say "none".
+    groups = len(prior)
+    countdown = (best * np.arange(groups, 0, -1, dtype=_code_type(groups))[:, None]).max(axis=0)
+    return np.where(countdown > 0, groups - countdown, -1)
+
+
+def _code_type(groups: int) -> np.dtype:
+    return np.min_scalar_type(-groups - 1)
+
+
+def complete_block(x: Columns, rows: slice, names: Sequence[object]) -> tuple[np.ndarray, np.ndarray]:
+    """A block with zeros in place of its incomplete rows, and the positions of those rows within it."""
+    block = x.block(rows)
+    finite = np.isfinite(block)
+    if finite.all():
+        return block, np.empty(0, int)
+    infinite = np.flatnonzero(np.isinf(block).any(axis=0))
+    if len(infinite):
+        raise PyldaError(
+            f"infinite values in {listing(names[j] for j in infinite)}: correct them, or set them to missing"
+        )
+    incomplete = np.flatnonzero(~finite.all(axis=1))
+    block[incomplete] = 0
+    return block, incomplete
+
+
+def map_rows(x: Columns, work: Callable[[np.ndarray], np.ndarray], width: int, names: Sequence[object]) -> np.ndarray:
+    """Compute `width` numbers for each row, a block at a time. Incomplete rows get NaN."""
+    out = np.empty((width, x.shape[0])).T
+
+    def fill(rows: slice) -> None:
+        block, incomplete = complete_block(x, rows, names)
+        out[rows] = work(block)
+        out[rows][incomplete] = np.nan
+
+    in_parallel(fill, row_blocks(x.shape[0], x.shape[1] + width, least=256))
+    return out
+
+
+def classify(
+    x: Columns, log_densities: BlockDensities, prior: np.ndarray, cost: np.ndarray | None, names: Sequence[object]
+) -> Decision:
+    """Decide every row of `x`, a block at a time. `names` are its columns', for messages."""
+    (n, p), groups = x.shape, len(prior)
+    codes, posterior = np.empty(n, _code_type(groups)), np.empty((groups, n))
+
+    def fill(rows: slice) -> None:
+        block, incomplete = complete_block(x, rows, names)
+        densities = log_densities(block, rows)
+        if len(incomplete):
+            densities[incomplete] = np.nan
+        codes[rows] = _decide(densities, prior, cost, posterior[:, rows])
+
+    in_parallel(fill, row_blocks(n, p + groups, least=256))
+    return Decision(codes, posterior.T)

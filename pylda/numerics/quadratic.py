@@ -1,0 +1,62 @@
+"""Normal groups, each with a covariance of its own."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pylda.numerics.moments import Moments
+from pylda.numerics.whitening import Whitening
+
+
+@dataclass(frozen=True, eq=False)
+class Separate:
+    """Group sizes and means, and the whitening of each group's covariance, which has `dof` degrees of freedom."""
+
+    counts: np.ndarray
+    means: np.ndarray
+    whitenings: tuple[Whitening, ...]
+    dof: np.ndarray
+
+    @cached_property
+    def log_dets(self) -> np.ndarray:
+        return np.array([w.log_det for w in self.whitenings])
+
+    def squared_distances(self, x: np.ndarray) -> np.ndarray:
+        """Squared Mahalanobis distances from each row to each group mean, under that group's covariance."""
+        centred = np.empty_like(x)
+        pairs = zip(self.whitenings, self.means, strict=True)
+        return np.array([w.squared_lengths(np.subtract(x, mean, out=centred)) for w, mean in pairs]).T
+
+    def log_densities(self, x: np.ndarray) -> np.ndarray:
+        return (self.squared_distances(x) + self.log_dets) / -2
+
+
+def triangular_whitening(group: Moments, dof: float, tol: float) -> Whitening | None:
+    """Whiten by the inverse of the covariance's triangular factor.
+
+    None if the covariance is singular: some column, less its fit on the earlier ones, is under `tol` of its length.
+    """
+    if len(group.root) < group.root.shape[1] or group.constant.any():
+        return None
+    root = np.linalg.qr(group.root, mode="r")
+    pivots = np.abs(root.diagonal())
+    least = (pivots / np.sqrt(group.sums_of_squares)).min()
+    if least < tol:
+        return None
+    return Whitening(np.linalg.inv(root) * np.sqrt(dof), 2 * np.log(pivots / np.sqrt(dof)).sum(), least**2)
+
+
+def triangular_scaling(metric: Whitening, leading: np.ndarray) -> np.ndarray:
+    """A whitening rotated to be upper triangular, with the signs that R's Householder QR of the group gives it.
+
+    Those signs depend only on `leading`: the group's first p centred rows, over the root of its degrees of freedom.
+    """
+    scaling = metric.coefficients(np.eye(metric.rank))
+    scaling = np.linalg.qr(scaling[::-1].T, mode="r").T[::-1, ::-1]  # an RQ factorisation
+    q = leading @ scaling
+    signs = np.empty(len(q))
+    for j in range(len(q)):
+        signs[j] = -1 if q[j, j] >= 0 else 1
+        q[j + 1 :, j + 1 :] -= np.outer(q[j + 1 :, j] / (q[j, j] - signs[j]), q[j, j + 1 :])
+    return scaling * signs + 0.0

@@ -1,0 +1,106 @@
+"""Moments that resist outliers: the multivariate t, and the minimum volume ellipsoid."""
+
+import numpy as np
+
+from pylda.errors import PyldaError, warn
+from pylda.numerics.blocks import in_parallel, row_blocks
+from pylda.numerics.columns import Columns
+from pylda.numerics.moments import Moments, group_moments, group_rows, residuals
+from pylda.numerics.whitening import Whitening, whitening
+
+MOST_ITERATIONS = 200
+# MASS stops when no weight moved by this much; a tighter rule gives other numbers.
+_SETTLED = 0.01
+_MOST_SUBSETS = 3000
+_SEARCH_ROWS = 1500
+
+
+def _squared_distances(x: Columns, codes: np.ndarray, means: np.ndarray, metric: Whitening) -> np.ndarray:
+    def work(rows: slice) -> np.ndarray:
+        return metric.squared_lengths(residuals(x.block(rows), means, codes[rows]))
+
+    return np.concatenate(in_parallel(work, row_blocks(*x.shape, least=256)))
+
+
+def t_moments(x: Columns, codes: np.ndarray, start: Moments, nu: float, tol: float) -> Moments:
+    """Reweight the ordinary moments `start` until the scatter over N is the scale matrix of a t distribution."""
+    n, p = x.shape
+    dof = n / (1 + p / nu)
+    moments, weights = start, np.ones(n)
+    for _ in range(MOST_ITERATIONS):
+        previous = weights
+        weights = 1 / (1 + _squared_distances(x, codes, moments.means, whitening(moments, dof, tol)) / nu)
+        moments = group_moments(x, codes, len(start.counts), weights=weights)
+        if np.abs(weights - previous).max() < _SETTLED:
+            break
+    else:
+        warn(f"method='t' had not settled after {MOST_ITERATIONS} iterations; a larger nu settles sooner")
+    return Moments(start.counts, moments.means, (moments.root * np.sqrt(n / dof),))
+
+
+def mve_moments(x: Columns, codes: np.ndarray, start: Moments, tol: float, rng: np.random.Generator) -> Moments:
+    """The ordinary moments of the rows inside the 97.5% contour of the minimum volume ellipsoid.
+
+    Rows are centred on their group's medians, so that outliers move neither the means nor the covariance.
+    """
+    from scipy.special import chdtri
+
+    n, groups = x.shape[0], len(start.counts)
+    members = [rows for rows in group_rows(codes, groups) if len(rows)]
+    medians = start.means.copy()
+    medians[start.counts > 0] = [np.median(x.block(rows), axis=0) for rows in members]
+    span = whitening(start, n, tol)  # searching in these coordinates removes units and collinearity
+    p = span.rank
+    if n < p + groups + 2:
+        raise PyldaError(f"method='mve' needs at least {p + groups + 2} rows for {p} variables, not {n}")
+    searched = np.sort(rng.choice(n, min(n, max(_SEARCH_ROWS, 5 * p)), replace=False))
+    r = residuals(x.block(searched), medians, codes[searched])
+    centre, inverse_root = _least_ellipsoid(span.apply(r), _inner_half(r, p), rng)
+    metric = Whitening(span.matrix @ inverse_root, np.nan, np.nan)
+    distances = _squared_distances(x, codes, medians + r[centre].mean(axis=0), metric)
+    # Scale the ellipsoid to a normal contour, with Rousseeuw and van Zomeren's (1990) small-sample factor.
+    half = (n + p + 1) // 2
+    scale = np.partition(distances, half - 1)[half - 1] / chdtri(p, 1 - half / n) * (1 + 15 / (n - p)) ** 2
+    inside = distances <= scale * chdtri(p, 0.025)
+    for rows in members:  # a widely spread group keeps its nearer half
+        inside[rows] |= distances[rows] <= np.median(distances[rows])
+    kept = np.flatnonzero(inside)
+    return group_moments(x.take(kept), codes[kept], groups)
+
+
+def _inner_half(r: np.ndarray, p: int) -> np.ndarray:
+    """The half of the rows nearest to zero, in units of each column's median absolute value."""
+    size = np.abs(r)
+    typical = np.median(size, axis=0)
+    size = np.divide(size, typical, out=np.zeros_like(size), where=typical > 0)
+    return np.argsort(np.square(size).sum(axis=1), kind="stable")[: (len(r) + p + 1) // 2]
+
+
+def _least_ellipsoid(z: np.ndarray, inner: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Of random sets of p+1 rows, the one whose ellipsoid, grown to hold half the rows, is least; and its whitening."""
+    n, p = z.shape
+    count = min(500 * (p + 1), _MOST_SUBSETS) // 2
+    # In many dimensions hardly any set drawn from all rows is free of outliers, so half come from the inner rows.
+    subsets = np.vstack(
+        [rows[rng.random((count, len(rows))).argpartition(p, axis=1)[:, : p + 1]] for rows in (np.arange(n), inner)]
+    )
+
+    def roots(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        centres = z[batch].mean(axis=1, keepdims=True)
+        return centres, np.linalg.qr(z[batch] - centres, mode="r")
+
+    def log_volumes(rows: slice) -> np.ndarray:
+        centres, root = roots(subsets[rows])
+        pivots = np.abs(root.diagonal(axis1=1, axis2=2))
+        usable = pivots.min(axis=1) > 1e-8 * pivots.max(axis=1)
+        w = (z - centres[usable]) @ np.linalg.inv(root[usable])
+        radii = np.partition(np.einsum("sij,sij->si", w, w), len(inner) - 1, axis=1)[:, len(inner) - 1]
+        volumes = np.full(len(root), np.inf)
+        volumes[usable] = np.log(pivots[usable]).sum(axis=1) + p / 2 * np.log(radii)
+        return volumes
+
+    volumes = np.concatenate(in_parallel(log_volumes, row_blocks(len(subsets), n * p)))
+    if np.isinf(volumes.min()):
+        raise PyldaError("method='mve' found no ellipsoid, as too many rows are tied; use method='t'")
+    best = subsets[volumes.argmin()]
+    return best, np.linalg.inv(roots(best[None])[1][0])

@@ -1,0 +1,96 @@
+"""Whitening: coordinates in which a covariance is the identity, so that Mahalanobis distance is Euclidean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pylda.numerics.moments import Moments
+
+# Below this ratio to the largest, an eigenvalue of a cross-product has too few right digits.
+_WELL_CONDITIONED = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """The p x rank map A = `matrix` with A'SA = I, for a covariance S of log determinant `log_det`.
+
+    A shrunk covariance of very many columns would need a huge matrix. There A = matrix @ axes.T + diag(rest).
+    """
+
+    matrix: np.ndarray
+    log_det: float
+    least_eigenvalue: float
+    shrinkage: float = 0.0
+    axes: np.ndarray | None = None
+    rest: np.ndarray | None = None
+
+    @property
+    def rank(self) -> int:
+        return self.matrix.shape[1 if self.axes is None else 0]
+
+    def apply(self, x: np.ndarray) -> np.ndarray:
+        """Whiten centred rows: x @ A."""
+        z = self.matrix.T @ x.T  # transposed, so that each coordinate is contiguous, as in a block
+        return z.T if self.axes is None else (self.axes @ z).T + x * self.rest
+
+    def coefficients(self, directions: np.ndarray) -> np.ndarray:
+        """Express whitened directions, one a column, in the original variables: A @ directions."""
+        if self.axes is None:
+            return self.matrix @ directions
+        return self.matrix @ (self.axes.T @ directions) + (directions.T * self.rest).T
+
+    def squared_lengths(self, x: np.ndarray) -> np.ndarray:
+        """The squared Mahalanobis length of each centred row."""
+        return squared_norms(self.apply(x))
+
+
+def squared_norms(z: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", z, z)
+
+
+def principal_axes(root: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues of root'root above `floor`, in descending order, and their eigenvectors as columns."""
+    wide = len(root) < root.shape[1]
+    values, vectors = np.linalg.eigh(root @ root.T if wide else root.T @ root)
+    values, vectors = values[::-1], vectors[:, ::-1]
+    top = values.max(initial=0)
+    noise = 64 * np.finfo(float).eps * top
+    if ((values > floor - noise) & (values < _WELL_CONDITIONED * top)).any():
+        _, singular, rows = np.linalg.svd(root, full_matrices=False)
+        values, vectors, wide = singular**2, rows.T, False
+    rank = np.count_nonzero(values > floor)
+    values, vectors = values[:rank], vectors[:, :rank]
+    return values, root.T @ (vectors / np.sqrt(values)) if wide else vectors
+
+
+def whitening(
+    moments: Moments, dof: float, tol: float, *, shrinkage: float = 0.0, spread: np.ndarray | None = None
+) -> Whitening:
+    """Whiten the pooled covariance W/dof on its principal axes.
+
+    Columns are first divided by their `spread`, by default their standard deviations, so units do not matter.
+    Constant columns, and axes whose standard deviation is then below `tol`, are left out: a pseudo-inverse.
+    `shrinkage` pulls the covariance toward its diagonal.
+    """
+    if spread is None or shrinkage:
+        spread = np.sqrt(moments.sums_of_squares / dof)
+    varies = ~moments.constant
+    unit = np.divide(1, spread, out=np.zeros(len(spread)), where=varies)
+    shrunk = shrinkage > tol**2
+    values, axes = principal_axes(moments.root * (unit / np.sqrt(dof)), 1e-10 if shrunk else tol**2)
+    values = (1 - shrinkage) * values + shrinkage
+    log_det = np.log(values).sum() + 2 * np.log(spread[varies]).sum()
+    unspanned = np.count_nonzero(varies) - len(values)
+    if not (shrunk and unspanned):
+        return Whitening(axes * unit[:, None] / np.sqrt(values), log_det, values.min(initial=1), shrinkage)
+    # Every direction outside the data's span has the variance `shrinkage`.
+    matrix = axes * unit[:, None] * (values**-0.5 - shrinkage**-0.5)
+    log_det += unspanned * np.log(shrinkage)
+    return Whitening(matrix, log_det, shrinkage, shrinkage, axes, unit * shrinkage**-0.5)
+
+
+def collinear_columns(moments: Moments, tol: float) -> np.ndarray:
+    """Which columns take part in a linear dependence within groups."""
+    _, axes = principal_axes(moments.root * moments.unit, tol**2)
+    outside = 1 - squared_norms(axes)
+    return outside > min(1e-6, outside.max() / 2)
