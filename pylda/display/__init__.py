@@ -1,8 +1,9 @@
-"""R's layout of numbers, vectors and matrices, and the same content as HTML, Markdown and LaTeX."""
+"""R's layout of numbers, vectors, matrices and tables, and the same content as HTML, Markdown and LaTeX."""
 
-from pylda.display.cells import Section, TableLike
+from pylda.display.cells import Section
 from pylda.display.numbers import format_numbers, label
 from pylda.display.result import Result
+from pylda.display.tables import MultiwayTable, OneWayTable, Table
 from pylda.display.text import to_text
 
-__all__ = ["Result", "Section", "TableLike", "format_numbers", "label", "to_text"]
+__all__ = ["MultiwayTable", "OneWayTable", "Result", "Section", "Table", "format_numbers", "label", "to_text"]

@@ -89,8 +89,8 @@ def grid(section: Section, whole: bool) -> Grid:
     if cut_columns:
         frame = frame.iloc[:, ends]
 
-    if is_table and frame.size and frame.to_numpy().dtype.kind in "iuf":
-        columns = _table_cells(frame.to_numpy(), section.digits)
+    if is_table and frame.size and frame.dtypes.nunique() == 1 and frame.to_numpy().dtype.kind in "iuf":
+        columns = table_cells(frame.to_numpy(), section.digits).T.tolist()
     else:
         columns = [_column_cells(column, section.digits) for _, column in frame.items()]
     row_labels, column_labels, marks = _labels(frame.index), _labels(frame.columns), marked.tolist()
@@ -116,9 +116,10 @@ def _labels(axis: pd.Index) -> list[str]:
     return [label(value) for value in values]
 
 
-def _table_cells(values: np.ndarray, digits: int) -> list[list[str]]:
-    texts = ["" if text.endswith("NaN") else text for text in format_numbers(values.ravel("F"), digits)]
-    return [texts[start : start + len(values)] for start in range(0, len(texts), len(values))]
+def table_cells(values: np.ndarray, digits: int = 7) -> np.ndarray:
+    """An array of strings in one format, blank where a proportion is 0/0."""
+    texts = ["" if text.endswith("NaN") else text for text in format_numbers(values.ravel(), digits)]
+    return np.array(texts, object).reshape(values.shape)
 
 
 def _column_cells(column: pd.Series, digits: int) -> list[str]:

@@ -52,12 +52,12 @@ def as_markdown(section: Section) -> str:
 
 def as_latex(section: Section) -> str:
     """A bold title, then a ``tabular`` or typewriter lines. It needs no LaTeX package."""
-    parts = [rf"\textbf{{{_latex(section.title)}}}"] if section.title else []
+    parts = [rf"\textbf{{{escape_latex(section.title)}}}"] if section.title else []
     if not isinstance(section.body, str):
         cells = grid(section, whole=True)
-        parts.append(_tabulated(_escaped(cells, cells.starred_labels(), _latex), "latex_raw"))
+        parts.append(_tabulated(_escaped(cells, cells.starred_labels(), escape_latex), "latex_raw"))
     elif section.body:
-        lines = [rf"\texttt{{{_latex(line).replace(' ', '~')}}}" for line in section.body.split("\n")]
+        lines = [rf"\texttt{{{escape_latex(line).replace(' ', '~')}}}" for line in section.body.split("\n")]
         parts.append("\\noindent" + "\\\\\n".join(lines))
     return "\n\n".join(parts)
 
@@ -70,7 +70,7 @@ def _html(text: str) -> str:
     return html.escape(visible(text))
 
 
-def _latex(text: str) -> str:
+def escape_latex(text: str) -> str:
     # The \\ that ends the row above would take a leading [ or * as its own, and -- is a dash.
     return re.sub(r"^(?=\s*[\[*])|(?<=-)(?=-)", "{}", visible(text).translate(_LATEX))
 

@@ -62,7 +62,7 @@ def format_numbers(values: Any, digits: int = 7) -> list[str]:
         notation = _notation({float(value) for value in present if math.isfinite(value)}, digits)
     # Adding 0 turns -0.0 into 0.0.
     texts = ["NA" if value is None or value is pd.NA else format(value + 0, notation) for value in values]
-    texts = [_NOT_FINITE.get(text, text) for text in texts]
+    texts = [_NOT_FINITE.get(text.lstrip(), text) for text in texts]
     width = max(map(len, texts), default=0)
     return [text.rjust(width) for text in texts]
 
@@ -81,4 +81,4 @@ def _notation(values: set[float], digits: int) -> str:
     low, high = min(values), max(values)
     fixed_width = max(len(f"{low + 0:.{decimals}f}"), len(f"{high + 0:.{decimals}f}"))
     scientific_width = (low < 0) + significant + (significant > 1) + exponent_width
-    return f".{decimals}f" if fixed_width <= scientific_width else f".{significant - 1}e"
+    return f".{decimals}f" if fixed_width <= scientific_width else f"{scientific_width}.{significant - 1}e"

@@ -34,7 +34,7 @@ def as_text(section: Section, whole: bool) -> str:
     if isinstance(body, TableLike) and not body.size:
         lines.append(f"< table of extent {' x '.join(map(str, body.shape))} >")
     elif body.ndim == 2:
-        lines.extend(_matrix(cells))
+        lines.extend(_matrix(cells, titled=isinstance(body, TableLike) or bool(cells.row_title or cells.column_title)))
     else:
         if isinstance(body, TableLike):
             lines.append(visible(cells.row_title))
@@ -55,11 +55,10 @@ def _vector(cells: Grid) -> Iterator[str]:
         yield _rows([names[start : start + step], values[start : start + step]], end=" ")
 
 
-def _matrix(cells: Grid) -> Iterator[str]:
+def _matrix(cells: Grid, titled: bool) -> Iterator[str]:
     """Blocks of as many columns as fit, each with the titles and the row labels."""
     labels = [_encoded(text) for text in cells.starred_labels()]
     corner = visible(cells.row_title)
-    titled = bool(cells.row_title or cells.column_title)
     margin = max(map(_width, labels), default=0)
     indent = max(_INDENT, _width(corner) - margin) if titled else 0
     margin += indent

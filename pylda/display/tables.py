@@ -1,0 +1,119 @@
+"""Contingency tables that print as R's do."""
+
+import itertools
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pylda.display.cells import MOST_CELLS, Section, TableLike, table_cells
+from pylda.display.markup import escape_latex, escape_markdown
+from pylda.display.numbers import label
+from pylda.display.result import Printable, Result
+
+_MOST_SLICES = 1_000
+
+
+class _PandasTable(TableLike, Printable):
+    """What one- and two-way tables share. An export with options is pandas' own, on escaped labels."""
+
+    @property
+    def _constructor(self) -> type:
+        return type(self)
+
+    def _sections(self: Any) -> list[Section]:
+        return [Section("", self)]
+
+    def to_html(self, *args: Any, **options: Any) -> Any:
+        """Return the table as HTML. Any arguments are those of `pandas.DataFrame.to_html`."""
+        return pd.DataFrame(self).to_html(*args, **options) if args or options else super().to_html()
+
+    def to_markdown(self, *args: Any, **options: Any) -> Any:
+        """Return the table as Markdown. Any arguments are those of `pandas.DataFrame.to_markdown`."""
+        if not args and not options:
+            return super().to_markdown()
+        return self._escaped(escape_markdown).to_markdown(*args, **{"disable_numparse": [0], **options})
+
+    def to_latex(self, *args: Any, **options: Any) -> Any:
+        """Return the table as LaTeX. Any arguments are those of `pandas.DataFrame.to_latex`, which needs jinja2."""
+        if not args and not options:
+            return super().to_latex()
+        return self._escaped(escape_latex).to_latex(*args, **{**options, "escape": False})
+
+    def _escaped(self, escape: Callable[[str], str]) -> pd.DataFrame:
+        def text(value: Any) -> Any:
+            return escape(value) if isinstance(value, str) else value
+
+        return pd.DataFrame(self).map(text).rename(index=text, columns=text).rename_axis(index=text, columns=text)
+
+
+class OneWayTable(_PandasTable, pd.Series):
+    """A Series that prints as R's table of one vector."""
+
+
+class Table(_PandasTable, pd.DataFrame):
+    """A DataFrame that prints as R's table of two vectors."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MultiwayTable(Result):
+    """A table of three or more vectors.
+
+    Attributes
+    ----------
+    values : ndarray
+        The cells, with one axis for each vector. ``np.asarray(t)`` gives them too.
+    axes : list of Index
+        Each axis's levels, named by its title.
+    """
+
+    values: np.ndarray
+    axes: list[pd.Index]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    @property
+    def loc(self) -> Any:
+        """Cells by their levels, as in ``t.loc["a", "b", "c"]``."""
+        return self.to_series().loc
+
+    def to_series(self) -> pd.Series:
+        """Return the cells as a Series with one index level for each axis."""
+        return pd.Series(self.values.flatten(), pd.MultiIndex.from_product(self.axes), name="Freq")
+
+    def sum(self, *args: Any, **options: Any) -> Any:
+        """Sum the cells, as `numpy.ndarray.sum` does."""
+        return self.values.sum(*args, **options)
+
+    def round(self, decimals: int = 0) -> "MultiwayTable":
+        """Return the table with its cells rounded."""
+        return MultiwayTable(self.values.round(decimals), self.axes)
+
+    __round__ = round
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.values, dtype, copy=copy)
+
+    def _sections(self) -> list[Section]:
+        if not self.values.size:
+            return [Section("", f"< table of extent {' x '.join(map(str, self.shape))} >")]
+        if self.values.size > MOST_CELLS or math.prod(self.shape[2:]) > _MOST_SLICES:
+            return [Section("", self.to_series().reset_index(allow_duplicates=True), most_rows=_MOST_SLICES)]
+        rows, columns, *others = self.axes
+        slices = table_cells(self.values).reshape((len(rows), len(columns), -1), order="F")
+        headings = [[_heading(axis.name, level) for level in axis] for axis in others]
+        sections = []
+        # As in R, the third axis varies fastest.
+        for position, heading in enumerate(itertools.product(*reversed(headings))):
+            sections.append(Section(", , " + ", ".join(reversed(heading)), ""))
+            sections.append(Section("", Table(slices[:, :, position], rows, columns)))
+        return sections
+
+
+def _heading(title: Hashable, level: Any) -> str:
+    return f"{'' if title is None else label(title)} = {'NA' if pd.isna(level) is True else label(level)}"
