@@ -4,7 +4,7 @@ from importlib.resources import files
 
 import pandas as pd
 
-from pylda.errors import check_choice
+from pylda.errors import PyldaError, listing
 
 __all__ = ["dataset"]
 
@@ -40,7 +40,8 @@ def dataset(name: str) -> pd.DataFrame:
     >>> list(dataset("fgl").type.cat.categories)
     ['WinF', 'WinNF', 'Veh', 'Con', 'Tabl', 'Head']
     """
-    check_choice("name", name, _FACTORS)
+    if not isinstance(name, str) or name not in _FACTORS:
+        raise PyldaError(f"there is no data set {name!r}. Choose from {listing(_FACTORS, most=len(_FACTORS))}")
     dtypes = {column: pd.CategoricalDtype(levels) for column, levels in _FACTORS[name].items()}
     with (files(__name__) / f"{name}.csv").open("rb") as file:
         frame = pd.read_csv(file, dtype=dtypes)

@@ -79,6 +79,8 @@ def _notation(values: set[float], digits: int) -> str:
         decimals = max(decimals, needed - 1 - int(exponent))
         exponent_width = max(exponent_width, 1 + len(exponent))
     low, high = min(values), max(values)
-    fixed_width = max(len(f"{low + 0:.{decimals}f}"), len(f"{high + 0:.{decimals}f}"))
+    # R leaves room for 9.99999996 to round up to 10, even if the other values' decimals stop it from doing so.
+    ends = [float(f"{end:.{digits}g}") if abs(end) < 10**digits else end for end in (low, high)]
+    fixed_width = max(len(f"{end + 0:.{decimals}f}") for end in ends)
     scientific_width = (low < 0) + significant + (significant > 1) + exponent_width
-    return f".{decimals}f" if fixed_width <= scientific_width else f"{scientific_width}.{significant - 1}e"
+    return f"{fixed_width}.{decimals}f" if fixed_width <= scientific_width else f"{scientific_width}.{significant - 1}e"

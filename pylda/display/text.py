@@ -31,12 +31,13 @@ def as_text(section: Section, whole: bool) -> str:
     if isinstance(body, str):
         return "\n".join([*lines, body] if body else lines)
     cells = grid(section, whole)
-    if isinstance(body, TableLike) and not body.size:
+    is_table = isinstance(body, TableLike)
+    if is_table and not body.size:
         lines.append(f"< table of extent {' x '.join(map(str, body.shape))} >")
     elif body.ndim == 2:
-        lines.extend(_matrix(cells, titled=isinstance(body, TableLike) or bool(cells.row_title or cells.column_title)))
+        lines.extend(_matrix(cells, titled=is_table or bool(cells.row_title or cells.column_title)))
     else:
-        if isinstance(body, TableLike):
+        if is_table:
             lines.append(visible(cells.row_title))
         lines.extend(_vector(cells))
     return "\n".join([*lines, cells.note] if cells.note else lines)
@@ -69,7 +70,7 @@ def _matrix(cells: Grid, titled: bool) -> Iterator[str]:
     for name, texts in zip(cells.column_labels, cells.columns, strict=True):
         column = _right_aligned([name, *texts])
         width = 1 + _width(column[0])
-        if blocks[-1] and used + width > _LINE:
+        if blocks[-1] and used + width >= _LINE:
             blocks.append([])
             used = margin
         blocks[-1].append(column)
