@@ -158,7 +158,8 @@ def _titled(vectors: tuple[Any, ...], named_vectors: dict[str, Any]) -> tuple[li
         elif hasattr(only, "columns"):
             import narwhals as nw
 
-            pairs = [(column.name, column.to_native()) for column in nw.from_native(only).iter_columns()]
+            frame = nw.from_native(only, eager_only=True)
+            pairs = [(column.name, column.to_native()) for column in frame.iter_columns()]
     if not 1 <= len(pairs) <= MOST_VECTORS:
         raise PyldaError(f"table takes from 1 to {MOST_VECTORS} vectors, not {len(pairs):,}")
     return [None if title == "" else title for title, _ in pairs], [vector for _, vector in pairs]
