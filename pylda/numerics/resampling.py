@@ -1,0 +1,107 @@
+"""The nearest-neighbour bootstrap of a time series (Lall and Sharma, 1996). All replicates advance together."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from pylda.numerics.ranks import Lots, lots
+from pylda.numerics.search import Index
+
+# The ranks that the neighbour tables may hold, at 4 bytes each. Past that, states are searched as they arise.
+_MOST_TABULATED = 2**27
+# Starting a search takes about as long as this many of its queries.
+_SEARCH_OVERHEAD = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The candidates that lead into one season: an index of their states, their successors' positions, and k."""
+
+    index: Index
+    successors: np.ndarray
+    k: int
+
+
+def in_window(seasons: np.ndarray, season: int, period: int, window: int) -> np.ndarray:
+    """The positions of the steps that have a predecessor and lie within `window` of a season, around the cycle."""
+    return 1 + np.flatnonzero((seasons[1:] - season + window) % period <= 2 * window)
+
+
+def rank_weights(k: int) -> np.ndarray:
+    weights = 1 / np.arange(1, k + 1)
+    return weights / weights.sum()
+
+
+def resample(
+    x: np.ndarray, pools: dict[int, Pool], seasons: list[int], replicates: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Positions in the record `x`, replicates by steps. `seasons` has the season of each step."""
+    # A state is one of the previous pool's successors, so the neighbours of them all can be found once.
+    tables: dict[tuple[int, int], Lots] = {}
+    room = _MOST_TABULATED
+    for (before, now), uses in Counter(pairwise(seasons)).items():
+        states, pool = pools[before].successors, pools[now]
+        if len(states) <= uses * (replicates + _SEARCH_OVERHEAD) and len(states) * pool.k <= room:
+            tables[before, now] = lots(pool.index, x[states], pool.k)
+            room -= len(states) * pool.k
+    bounds = {season: rank_weights(pool.k).cumsum()[:-1] for season, pool in pools.items()}
+
+    positions, everyone = np.empty((len(seasons), replicates), np.intp), np.arange(replicates)
+    chosen = rng.integers(len(pools[seasons[0]].successors), size=replicates)
+    positions[0] = pools[seasons[0]].successors[chosen]
+    for step, (before, now) in enumerate(pairwise(seasons), 1):
+        pool, table = pools[now], tables.get((before, now))
+        if table is None:
+            table, chosen = lots(pool.index, x[positions[step - 1]], pool.k), everyone
+        for_rank, for_tie = rng.random((2, replicates))
+        chosen = table.draw(chosen, bounds[now].searchsorted(for_rank), for_tie)
+        positions[step] = pool.successors[chosen]
+    return positions.T
+
+
+def resample_perturbed(
+    x: np.ndarray, pools: dict[int, Pool], seasons: list[int], replicates: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Values, as variables by replicates by steps. States leave the record, so each is searched as it arises."""
+    values, everyone = np.empty((x.shape[1], replicates, len(seasons))), np.arange(replicates)
+    non_negative = x.min(axis=0) >= 0
+    # The first step is perturbed too, so it follows from a historical state.
+    state = x[rng.choice(pools[seasons[0]].successors, replicates) - 1]
+    for step, season in enumerate(seasons):
+        pool = pools[season]
+        weights = rank_weights(pool.k)
+        luck = rng.random((replicates, pool.k))
+        neighbours = lots(pool.index, state, pool.k).draw(everyone[:, None], np.arange(pool.k), luck)
+        successors = x[pool.successors[neighbours]]
+        chosen = successors[everyone, weights.cumsum()[:-1].searchsorted(rng.random(replicates))]
+        state = perturbed(chosen, successors, weights, non_negative, rng)
+        values[:, :, step] = state.T
+    return values
+
+
+def perturbed(
+    chosen: np.ndarray, successors: np.ndarray, weights: np.ndarray, non_negative: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Add kernel noise to the rows `chosen`, keeping the weighted mean and covariance of each one's `successors`."""
+    bandwidth = 1.06 * len(weights) ** -0.2  # Silverman's rule
+    # The zeros of a non-negative variable, such as dry days, are a class of their own: they stay, and do not count.
+    shares = weights[:, None] * ((successors > 0) | ~non_negative)
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    offsets = successors - chosen[:, None]
+    to_mean = np.einsum("ijk,ijk->ik", shares, offsets)
+    spread = (offsets - to_mean[:, None]) * np.sqrt(shares)
+    # Noise alone would multiply the variance by 1 + bandwidth^2, so shrink toward the mean by as much.
+    shrink = (1 + bandwidth**2) ** -0.5
+    centre = chosen + (1 - shrink) * to_mean
+    noise = shrink * bandwidth * np.einsum("ij,ijk->ik", rng.standard_normal(spread.shape[:2]), spread)
+    sd = shrink * bandwidth * np.sqrt(np.einsum("ijk,ijk->ik", spread, spread))
+
+    result = np.where(non_negative, chosen, centre + noise)
+    # A lognormal of the same mean and variance stays above zero, where clipping or reflecting would add to the mean.
+    positive = non_negative & (chosen > 0) & (sd > 0)
+    centre, noise, sd = centre[positive], noise[positive], sd[positive]
+    log_variance = np.log1p((sd / centre) ** 2)
+    result[positive] = centre * np.exp(noise / sd * np.sqrt(log_variance) - log_variance / 2)
+    return result
