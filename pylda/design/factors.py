@@ -120,7 +120,7 @@ def recode(factor: Factor, levels: list[Any], strict: bool = True) -> Factor:
         new_codes = [by_value.get(level, by_label.get(label(level), -1)) for level in factor.levels]
         if strict and (unseen := [label(factor.levels[i]) for i in used_levels(factor) if new_codes[i] < 0]):
             raise PyldaError(
-                f"{factor.name!r} has the level {listing(unseen)}, which the fitted rows did not have. "
+                f"{repr(factor.name) if factor.name else 'it'} has the level {listing(unseen)}, which the fitted rows did not have. "
                 f"Their levels are {listing(map(label, levels))}. Correct those rows, or leave them out"
             )
     return factor.mapped(new_codes, levels)

@@ -1,0 +1,218 @@
+"""What a fit learned about its predictors, as plain data, and how that turns variables into a design matrix."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pylda.design.factors import Factor, as_factor, index_of, label, recode
+from pylda.design.frames import Table, open_matrix
+from pylda.design.functions import States, evaluate
+from pylda.design.newdata import open_newdata
+from pylda.design.syntax import Expression, deparse
+from pylda.design.terms import Run, orthogonal_polynomials
+from pylda.design.values import Matrix, Value, not_numbers, numbers, rows_of
+from pylda.errors import PyldaError
+from pylda.numerics.columns import Coded, Columns, Part, Product
+
+Contrasts = Literal["indicators", "treatment", "polynomial"]
+
+
+class Term(NamedTuple):
+    """A term as it would be pasted into a formula, and the positions of its columns."""
+
+    label: str
+    positions: range
+
+
+class Coding(NamedTuple):
+    """How one variable of a term becomes columns. Numbers have no `levels`."""
+
+    variable: Expression
+    label: str
+    suffixes: tuple[str, ...]
+    levels: list[Any] | None = None
+    contrasts: Contrasts = "indicators"
+
+
+def code_variable(variable: Expression, value: Value, has_margin: bool) -> Coding:
+    text = deparse(variable)
+    if not isinstance(value, Factor):
+        return Coding(variable, text, value.suffixes if isinstance(value, Matrix) else ("",))
+    names = tuple(map(label, value.levels))
+    if not has_margin:
+        return Coding(variable, text, names, value.levels)
+    if value.kind != "ordered":
+        return Coding(variable, text, names[1:], value.levels, "treatment")
+    degrees = (".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, len(names))))
+    return Coding(variable, text, degrees[: len(names) - 1], value.levels, "polynomial")
+
+
+def width(term: Sequence[Coding]) -> int:
+    return math.prod(len(coding.suffixes) for coding in term)
+
+
+@lru_cache(maxsize=32)
+def contrast_table(count: int, contrasts: Contrasts) -> np.ndarray:
+    """A row for each level, and a last row of NaN for a missing one."""
+    if contrasts == "polynomial":
+        table = orthogonal_polynomials(np.linspace(-1, 1, count), count - 1, {})
+    else:
+        table = np.eye(count)[:, int(contrasts == "treatment") :]
+    table = np.asfortranarray(np.vstack([table, np.full(table.shape[1], np.nan)]))
+    table.flags.writeable = False
+    return table
+
+
+def term_part(term: Sequence[Coding], value_of: Callable[[Expression], Value]) -> Part:
+    """A term's columns, still unbuilt."""
+    parts: list[Part] = []
+    for coding in term:
+        value = value_of(coding.variable)
+        if coding.levels is not None:
+            factor = as_factor(value, "")
+            codes = recode(factor._replace(name=factor.name or coding.label), coding.levels).codes
+            parts.append(Coded(codes, contrast_table(len(coding.levels), coding.contrasts)))
+        else:
+            parts.append(numbers(value) if isinstance(value, Factor) else rows_of(value))
+    return parts[0] if len(parts) == 1 else Product(tuple(parts))
+
+
+@lru_cache(maxsize=64)
+def _quoted(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(deparse, names))
+
+
+def column_names(pieces: Sequence[Run | tuple[Coding, ...]]) -> pd.Index:
+    names: list[str] = []
+    for piece in pieces:
+        if isinstance(piece, Run):
+            names += _quoted(piece.names)
+        else:
+            own = [[coding.label + suffix for suffix in coding.suffixes] for coding in piece[::-1]]
+            names += [":".join(combination[::-1]) for combination in itertools.product(*own)]
+    return index_of(names)
+
+
+def _numeric(table: Table, name: str) -> np.ndarray | Matrix:
+    value = table.value(name)
+    if isinstance(value, Factor) and value.kind != "logical":
+        if (value.codes >= 0).any():
+            raise not_numbers(value)
+        return np.full(len(value.codes), np.nan)
+    return numbers(value) if isinstance(value, Factor) else value
+
+
+def numeric_parts(table: Table, names: tuple[str, ...]) -> list[Part]:
+    parts: list[Part] = []
+    for item in table.blocks(names):
+        part = _numeric(table, item) if isinstance(item, str) else item[1]
+        if isinstance(part, Matrix):
+            raise PyldaError(f"{item!r} must be one column, not {len(part.suffixes)}")
+        parts.append(part)
+    return parts
+
+
+@dataclass(frozen=True, eq=False)
+class Blueprint:
+    """The recipe for a design matrix.
+
+    Attributes
+    ----------
+    columns : Index
+        The names of the design's columns: R's for a formula, and the caller's for a matrix.
+    variables : tuple
+        The columns of the data that the predictors read.
+    pieces : tuple
+        The terms in order, with neighbouring columns of plain numbers as one run.
+    named : bool
+        False if the variables have only positions.
+    inputs : dict
+        For each variable that was not one column of numbers, an empty value of its kind, with its levels.
+    constants, states : dict
+        The caller's constants that the formula used, and what calls such as ``scale(x)`` learned.
+    """
+
+    columns: pd.Index
+    variables: tuple[Any, ...]
+    pieces: tuple[Run | tuple[Coding, ...], ...]
+    named: bool = True
+    inputs: dict[str, Factor | Matrix] = field(default_factory=dict)
+    constants: dict[str, Value] = field(default_factory=dict)
+    states: States = field(default_factory=dict)
+
+    @classmethod
+    def for_variables(cls, variables: Sequence[Any] | int, named: bool = True) -> "Blueprint":
+        """Columns of numbers, found by these names or, given only their count, by position."""
+        if isinstance(variables, int | np.integer):
+            variables, named = range(variables), False
+        labels = tuple(variables)
+        return cls(index_of(labels), labels, (Run(tuple(map(str, labels))),), named)
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        terms: list[Term] = []
+        for piece in self.pieces:
+            if isinstance(piece, Run):
+                own = [(text, 1) for text in _quoted(piece.names)]
+            else:
+                own = [(":".join(coding.label for coding in piece), width(piece))]
+            for text, count in own:
+                start = terms[-1].positions.stop if terms else 0
+                terms.append(Term(text, range(start, start + count)))
+        return tuple(terms)
+
+    @cached_property
+    def _names(self) -> tuple[str, ...]:
+        return tuple(map(str, self.variables))
+
+    def _read(self, table: Table, name: str) -> Value:
+        """A variable of the new rows, as the kind that it was when fitted."""
+        fitted = self.inputs.get(name)
+        if isinstance(fitted, Factor):
+            given = as_factor(table.column(name), name)
+            # A new label is harmless in `f == "a"`, so text is checked only where its levels are needed.
+            if fitted.kind in ("ordered", "logical") or given.kind in ("number", "logical"):
+                given = recode(given, fitted.levels)
+            return given._replace(kind=fitted.kind)
+        value = _numeric(table, name)
+        suffixes, wanted = (each.suffixes if isinstance(each, Matrix) else ("",) for each in (value, fitted))
+        if len(suffixes) != len(wanted):
+            raise PyldaError(f"{name!r} has {len(suffixes)} columns in newdata, but was fitted with {len(wanted)}")
+        if suffixes != wanted and set(suffixes) == set(wanted):
+            return Matrix(rows_of(value)[:, [suffixes.index(suffix) for suffix in wanted]], wanted)
+        return value
+
+    def apply(self, newdata: Any) -> tuple[Columns, pd.Index]:
+        """The design for new rows, with NaN where a value is missing, and the rows' labels."""
+        table, index = open_newdata(newdata, self._names, self.named)
+        known: dict[Expression, Value] = dict(self.constants.items())
+
+        def value_of(variable: Expression) -> Value:
+            if variable not in known:
+                name = variable if isinstance(variable, str) else None
+                known[variable] = evaluate(variable, value_of, self.states) if name is None else self._read(table, name)
+            return known[variable]
+
+        parts: list[Part] = []
+        with np.errstate(all="ignore"):
+            for piece in self.pieces:
+                parts += numeric_parts(table, piece.names) if isinstance(piece, Run) else [term_part(piece, value_of)]
+        return Columns(tuple(parts), (len(index), len(self.columns))), index
+
+
+def numeric_matrix(x: Any, argument: str) -> tuple[Columns, pd.Index, pd.Index]:
+    """Read a frame, matrix or vector of numbers without copying it. A vector is one column.
+
+    Missing and infinite values are passed on. Returns the numbers, the columns' labels and the rows' labels.
+    """
+    table = open_matrix(x, argument)
+    if not table.names:
+        raise PyldaError(f"{argument} has no columns")
+    even, index = open_newdata(table, table.names, True)
+    return Columns.join(numeric_parts(even, table.names), len(index)), index_of(table.labels), index

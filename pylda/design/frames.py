@@ -1,0 +1,216 @@
+"""Columns by name from any kind of frame, read only when asked for and never copied if that can be avoided."""
+
+import copy
+import difflib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pylda.design.factors import Factor, as_factor, as_vector
+from pylda.design.values import Matrix, Value, lookup, matrix, numbers
+from pylda.errors import PyldaError, listing
+
+# Fetching a column from a frame costs as much as copying a few thousand numbers.
+_FEW_COLUMNS = 12
+_FEW_ROWS = 2_000
+
+Block: TypeAlias = tuple[tuple[str, ...], np.ndarray]
+
+
+def as_value(column: Any, name: str) -> Value:
+    """A column as an array of numbers, in any real dtype, or as a factor."""
+    if isinstance(column, Matrix):
+        return column
+    column = as_vector(column, name)
+    if not isinstance(column, Factor) and column.dtype.kind in "iuf":
+        if isinstance(column, np.ndarray):
+            return column
+        if hasattr(column.dtype, "numpy_dtype") and not column.isna().any():
+            return column.to_numpy(column.dtype.numpy_dtype)
+        return column.to_numpy(float, na_value=np.nan)
+    factor = as_factor(column, name)
+    return lookup(factor.levels, factor) if factor.kind == "number" else factor
+
+
+def as_variable(variable: Any, name: str) -> Value:
+    """As `as_value`, for a variable outside a frame, which may also be a constant, a set or a matrix."""
+    if pd.api.types.is_scalar(variable):
+        return as_value([variable], name)
+    if isinstance(variable, set | frozenset):
+        return as_value(list(variable), name)
+    shape = getattr(variable, "shape", ())
+    if len(shape) == 2 and shape[1] > 1:
+        table = open_matrix(variable, name)
+        columns = [as_value(table.column(each), f"{name}${each}") for each in table.names]
+        return matrix(np.array(list(map(numbers, columns))).T, table.names if table.named else ())
+    return as_value(variable, name)
+
+
+class Table:
+    """A dict of columns, and the base of the other kinds of frame. `labels` are the caller's names for the columns."""
+
+    def __init__(self, data: Any, labels: list[Any], index: pd.Index | None = None, named: bool = True) -> None:
+        self.data, self.labels, self.index, self.named = data, labels, index, named
+        self.names = tuple(map(str, labels))
+
+    @property
+    def length(self) -> int | None:
+        return None if isinstance(self.data, Mapping) else len(self.data)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return dict(zip(self.names, range(len(self.names)), strict=True))
+
+    def renamed(self, names: Sequence[str]) -> "Table":
+        table = copy.copy(self)
+        table.names = tuple(names)
+        table.__dict__.pop("positions", None)
+        return table
+
+    def locate(self, names: Sequence[str]) -> list[int]:
+        if len(self.positions) < len(self.names):
+            counts = Counter(self.names)
+            if repeated := [name for name in dict.fromkeys(names) if counts[name] > 1]:
+                raise PyldaError(f"More than one column is named {listing(repeated)}. Rename or drop the others")
+        return [self.positions[name] for name in names]
+
+    def column(self, name: str) -> Any:
+        return self.data[self.labels[self.locate([name])[0]]]
+
+    def value(self, name: str) -> Value:
+        return as_variable(self.column(name), name)
+
+    def blocks(self, names: tuple[str, ...]) -> Iterator[Block | str]:
+        """These columns in order: together where they are numbers that come at once, and otherwise just the name."""
+        return iter(names)
+
+
+class _Frame(Table):
+    def value(self, name: str) -> Value:
+        return as_value(self.column(name), name)
+
+
+class ArrayTable(_Frame):
+    def column(self, name: str) -> Any:
+        return self.data[:, self.positions[name]]
+
+    def blocks(self, names: tuple[str, ...]) -> Iterator[Block | str]:
+        whole = names == self.names and self.data.dtype.kind in "iuf"
+        return iter([(names, self.data)] if whole else names)
+
+
+class _Pandas(_Frame):
+    def column(self, name: str) -> Any:
+        position = self.locate([name])[0]
+        label = self.labels[position]
+        return self.data[label] if type(label) is str else self.data.iloc[:, position]
+
+    def blocks(self, names: tuple[str, ...]) -> Iterator[Block | str]:
+        if len(names) <= _FEW_COLUMNS or not set(names) <= self.positions.keys():
+            yield from names
+            return
+        positions, dtypes = np.array(self.locate(names)), self.data.dtypes.to_numpy()
+        short, start = len(self.data) <= _FEW_ROWS, 0
+        kinds = [
+            isinstance(dtype, np.dtype) and dtype.kind in "iuf" and (short or dtype.num) for dtype in dtypes[positions]
+        ]
+        for numeric, group in groupby(kinds):
+            stop = start + len(list(group))
+            block = self._block(positions[start:stop], short) if numeric else None
+            yield from names[start:stop] if block is None else [(names[start:stop], block)]
+            start = stop
+
+    def _block(self, positions: np.ndarray, short: bool) -> np.ndarray | None:
+        """Several columns as one array, if that is a view of them or the frame is short."""
+        if not (np.diff(positions) == 1).all():
+            return self.data.take(positions, axis=1).to_numpy() if short else None
+        part = self.data.iloc[:, positions[0] : positions[-1] + 1]
+        viewed = short or np.may_share_memory(part.iloc[:1].to_numpy(), part.iloc[:, 0].to_numpy())
+        return part.to_numpy() if viewed else None
+
+
+class _Narwhals(_Frame):
+    def column(self, name: str) -> Any:
+        return self.data.get_column(name).to_native()
+
+    def blocks(self, names: tuple[str, ...]) -> Iterator[Block | str]:
+        if len(names) <= _FEW_COLUMNS or len(self.data) > _FEW_ROWS:
+            yield from names
+            return
+        schema = self.data.schema
+        numeric = {name for name, dtype in schema.items() if dtype.is_float() or dtype.is_integer()}
+        for together, group in groupby(names, numeric.__contains__):
+            run = tuple(group)
+            yield from [(run, self.data[:, list(run)].to_numpy())] if together else run
+
+
+def snapshot(variable: Any) -> Any:
+    """Hold a pandas object so that, under copy-on-write, the caller's later edits go to a copy."""
+    return variable.copy(deep=False) if isinstance(variable, pd.Series | pd.DataFrame) else variable
+
+
+def open_frame(data: Any, argument: str, hold: bool = True) -> Table | None:
+    """Open anything that has named columns. If it is to be read later, `hold` it as it is now."""
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = pd.DataFrame(data)
+    if isinstance(data, pd.DataFrame):
+        data = snapshot(data) if hold else data
+        return _Pandas(data, data.columns.tolist(), data.index)
+    if isinstance(data, Mapping):
+        return Table({label: snapshot(column) for label, column in data.items()}, list(data))
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        return open_frame(pd.DataFrame(data), argument)
+    if type(data).__module__.partition(".")[0] not in ("polars", "pyarrow") or not hasattr(type(data), "schema"):
+        return None
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(data, eager_only=True)
+    except (TypeError, nw.exceptions.NarwhalsError) as error:
+        raise PyldaError(f"Cannot read {argument}: {error}. A lazy frame needs .collect() first") from None
+    return _Narwhals(frame.clone(), frame.columns)
+
+
+def open_matrix(data: Any, argument: str) -> Table:
+    """Open a frame, a matrix, or a vector as one column."""
+    if isinstance(data, pd.Series):
+        frame = data.to_frame()
+        return _Pandas(frame, frame.columns.tolist(), frame.index, named=data.name is not None)
+    if (table := open_frame(data, argument)) is not None:
+        return table
+    array = as_array(data, argument)
+    array = array[:, None] if array.ndim == 1 else array
+    return ArrayTable(array, list(range(array.shape[1])), named=False)
+
+
+def as_array(data: Any, argument: str) -> np.ndarray:
+    if isinstance(data, np.ma.MaskedArray):
+        data = np.where(np.ma.getmaskarray(data), np.nan if data.dtype.kind in "iufb" else None, data.data)
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise PyldaError(f"The rows of {argument} have different lengths") from None
+    if array.ndim not in (1, 2):
+        found = f"{array.ndim} dimensions" if array.ndim else f"the type {type(data).__name__}"
+        raise PyldaError(f"{argument} must be a data frame, a dense matrix or a vector, but it has {found}")
+    # numpy turns the numbers in a list into text if any entry is text.
+    return np.array(data, dtype=object) if array.dtype.kind == "U" and isinstance(data, list | tuple) else array
+
+
+def not_found(name: str, columns: Sequence[str], where: str) -> PyldaError:
+    """The error for an absent name. The columns that it lists often show the cause, such as the wrong separator."""
+    plain = {"".join(filter(str.isalnum, column.casefold())): column for column in columns[:20_000]}
+    near = difflib.get_close_matches("".join(filter(str.isalnum, name[:100].casefold())), plain, n=1)
+    message = f"{name!r} is not {where}." + "".join(f" Did you mean {plain[match]!r}?" for match in near)
+    if columns:
+        message += f" The columns are {listing(columns, most=20)}."
+    if 0 < len(columns) <= 2 and any(mark in columns[0] for mark in ";\t|,"):
+        message += " If the file has another separator, pass it to pd.read_csv as sep."
+    elif sum(column.startswith("Unnamed: ") for column in columns) > 1 or len(columns) == 1:
+        message += " If the file has a title above its header, pass skiprows to pd.read_csv."
+    return PyldaError(message)

@@ -1,0 +1,102 @@
+"""New rows in any shape (a frame, a dict, a matrix or one case), as a table with the fitted variables' names."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from pylda.design.factors import index_of
+from pylda.design.frames import ArrayTable, Table, as_array, not_found, open_frame
+from pylda.design.reader import shared_index
+from pylda.errors import PyldaError, listing
+
+
+def _by_position(newdata: Any, names: tuple[str, ...], named: bool) -> tuple[Table, pd.Index]:
+    array = as_array([newdata] if pd.api.types.is_scalar(newdata) else newdata, "newdata")
+    index = getattr(newdata, "index", None)
+    if array.ndim == 1 and len(names) > 1:
+        array, index = array[None], _case_index(newdata)
+    array = array[:, None] if array.ndim == 1 else array
+    _check_count(array.shape[1], names, named)
+    index = index if isinstance(index, pd.Index) else pd.RangeIndex(len(array))
+    return ArrayTable(array, list(names)), index
+
+
+def _check_count(count: int, names: tuple[str, ...], named: bool) -> None:
+    if count != len(names):
+        wanted = f": {listing(names)}" if named else ""
+        raise PyldaError(f"newdata has {count:,} columns, but the fit has {len(names):,} variables{wanted}")
+
+
+def _case_index(case: Any) -> pd.Index:
+    name = getattr(case, "name", None)
+    return index_of([name]) if isinstance(case, pd.Series) and name is not None else pd.RangeIndex(1)
+
+
+def _is_labelled_case(series: pd.Series, names: tuple[str, ...], named: bool) -> bool:
+    """Whether a Series is one row with the variables as its index, rather than a vector."""
+    if len(names) > 1:
+        return not series.index.equals(pd.RangeIndex(len(series))) and (
+            named or set(map(str, series.index)) == set(names)
+        )
+    if not named or series.name is not None and str(series.name) == names[0].rpartition("$")[2]:
+        return False
+    if names[0] in series.index:
+        return True
+    if isinstance(series.name, str):
+        raise PyldaError(f"newdata is a Series named {series.name!r}, but the fit's variable is {names[0]!r}")
+    return False
+
+
+def _aliases(table: Table, names: tuple[str, ...], named: bool) -> list[str]:
+    """The table's names, with those changed that stand for one of `names` in another way."""
+    if not named or table.labels == list(range(len(table.labels))):
+        _check_count(len(table.names), names, named)
+        return list(names)
+    aliases = list(table.names)
+    for name in names:
+        if name not in table.positions:
+            column = name.partition("$")[2]  # A variable fitted as d$x is the column x.
+            if not column or column not in aliases or column in names:
+                raise not_found(
+                    column if column and column not in table.names else name, table.names, "a column of newdata"
+                )
+            aliases[table.locate([column])[0]] = name
+    return aliases
+
+
+def _even(table: Table, names: tuple[str, ...]) -> tuple[Table, pd.Index]:
+    """A dict's columns at one length. A single value stands for every row."""
+    columns = {name: table.column(name) for name in names}
+    sized = {name: column for name, column in columns.items() if not pd.api.types.is_scalar(column)}
+    if odd := [
+        name for name, column in sized.items() if not hasattr(column, "__len__") or getattr(column, "ndim", 1) == 0
+    ]:
+        raise PyldaError(f"{listing(odd)} must be a vector or a single number or label")
+    n = max(map(len, sized.values()), default=1)
+    if short := [name for name, column in sized.items() if len(column) != n]:
+        raise PyldaError(f"The columns have different lengths: {listing(short)} should have {n:,} values")
+    indexes = [
+        (repr(name), column.index) for name, column in sized.items() if isinstance(column, pd.Series | pd.DataFrame)
+    ]
+    columns = {name: column if name in sized else [column] * n for name, column in columns.items()}
+    return Table(columns, list(names)), shared_index(indexes, n)
+
+
+def open_newdata(newdata: Any, names: tuple[str, ...], named: bool) -> tuple[Table, pd.Index]:
+    """Find the variables by name where both sides have names, and otherwise by position."""
+    if isinstance(newdata, pd.Series) and _is_labelled_case(newdata, names, named):
+        if not newdata.index.is_unique:
+            Table(None, newdata.index.tolist()).locate([name for name in names if name in newdata.index])
+        case: Mapping[Any, Any] = dict(zip(newdata.index.tolist(), newdata.tolist(), strict=True))
+        return open_newdata(case, names, named)[0], _case_index(newdata)
+    table = newdata if isinstance(newdata, Table) else open_frame(newdata, "newdata", hold=False)
+    if table is None:
+        return _by_position(newdata, names, named)
+    if names != table.names and (
+        not table.positions.keys() >= set(names) or not named and len(table.names) > len(names)
+    ):
+        table = table.renamed(_aliases(table, names, named))
+    if table.length is None:
+        return _even(table, names)
+    return table, pd.RangeIndex(table.length) if table.index is None else table.index

@@ -1,0 +1,162 @@
+"""The steps from a plan to a design: evaluate its variables on all rows, fix the factors' levels, code the terms."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pylda.design.blueprint import Blueprint, Coding, code_variable, column_names, term_part, width
+from pylda.design.checks import check_predictor
+from pylda.design.factors import Factor, as_factor, in_order, used_levels
+from pylda.design.frames import Block
+from pylda.design.functions import States, evaluate
+from pylda.design.reader import Reader, check_length
+from pylda.design.syntax import Expression, deparse, name_of, names_in
+from pylda.design.terms import MAX_TERMS, Interaction, Plan, Run, grouping_name
+from pylda.design.values import Matrix, Value, is_missing, rows_of
+from pylda.errors import PyldaError, warn
+from pylda.numerics.columns import Columns, Part
+
+
+class Variables(NamedTuple):
+    """A plan's predictors on all rows.
+
+    `pieces` are the terms in order, with neighbouring columns of plain numbers as a list of blocks, and `values` the
+    other terms' variables. For choosing rows, `numbers` lists every array and `gaps` where the rest are missing.
+    """
+
+    pieces: list[list[Block] | Interaction]
+    values: dict[Expression, Value]
+    states: States
+    numbers: list[Block]
+    gaps: dict[str, np.ndarray]
+
+
+def evaluate_response(plan: Plan, reader: Reader) -> Factor:
+    name = grouping_name(plan.response)
+    if name is not None:
+        labels = reader.read_labels(name)
+        if name_of(plan.response) == name:
+            return labels
+    # Inside factor(), numbers go in as labels so that the groups keep their type.
+    value = evaluate(plan.response, lambda each: labels if each == name else reader.read(each), {})
+    if isinstance(value, Matrix):
+        raise PyldaError(
+            f"The response {deparse(plan.response)} has several columns. To combine groupings, use interaction()"
+        )
+    return as_factor(value, "")._replace(name=deparse(plan.response))
+
+
+def evaluate_terms(plan: Plan, reader: Reader, n: int) -> Variables:
+    found = Variables([], {}, {}, [], {})
+    for variable in plan.removed:
+        name = name_of(variable)
+        missing = is_missing(evaluate(variable, reader.read, {})) if name is None else reader.read_gaps(name)
+        check_length(deparse(variable), missing, n)
+        # R drops the rows that lack a removed variable too. Removing an empty column is surely meant to save them.
+        if not missing.all():
+            found.gaps[deparse(variable)] = missing
+    if not plan.terms:
+        raise PyldaError(f"There are no predictors: the formula comes to '{plan}'")
+    for piece in plan.pieces:
+        for item in reader.read_run(piece.names, n) if isinstance(piece, Run) else [piece]:
+            if isinstance(item, list):
+                found.numbers.extend(item)
+                found.pieces.append(item)
+                continue
+            term = Interaction((item,), (True,)) if isinstance(item, str) else item
+            found.pieces.append(term)
+            for variable in term.variables:
+                if variable not in found.values:
+                    _evaluate_into(found, variable, reader, n)
+    return found
+
+
+def _evaluate_into(found: Variables, variable: Expression, reader: Reader, n: int) -> None:
+    text = variable if isinstance(variable, str) else deparse(variable)
+    found.values[variable] = value = evaluate(variable, reader.read, found.states)
+    check_length(text, value, n)
+    if isinstance(value, Factor):
+        found.gaps[text] = value.codes < 0
+    else:
+        suffixes = value.suffixes if isinstance(value, Matrix) else ("",)
+        found.numbers.append(((text,) * len(suffixes), rows_of(value)))
+
+
+def fix_levels(variables: Variables, kept: np.ndarray | None) -> dict[Expression, Value]:
+    """The variables, each factor with just the levels that the kept rows have, in order."""
+    values = dict(variables.values)
+    for variable, value in values.items():
+        if isinstance(value, Factor):
+            rows = value if kept is None else value._replace(codes=value.codes[kept])
+            value = value.keeping(used_levels(rows))
+            check_predictor(value, variable if isinstance(variable, str) else deparse(variable), len(rows.codes))
+            values[variable] = in_order(value)
+    return values
+
+
+def code_terms(
+    plan: Plan, variables: Variables, values: dict[Expression, Value], reader: Reader, n: int
+) -> tuple[Columns, Blueprint]:
+    pieces: list[Run | tuple[Coding, ...]] = []
+    names: dict[str, None] = {}
+    constant_spanned, made = plan.intercept, 0
+    for piece in variables.pieces:
+        if isinstance(piece, list):
+            run = Run(tuple(name for own, _ in piece for name in own))
+            pieces.append(run)
+            names |= dict.fromkeys(run.names)
+            continue
+        term = []
+        for variable, has_margin in zip(piece.variables, piece.has_margin, strict=True):
+            # Without an intercept, the first factor keeps all its levels.
+            first = not constant_spanned and isinstance(values[variable], Factor)
+            constant_spanned |= first
+            term.append(code_variable(variable, values[variable], has_margin and not first))
+            names |= dict.fromkeys(names_in(variable))
+        pieces.append(tuple(term))
+        if not isinstance(reader.values.get(name_of(piece.variables[0]) or ""), Matrix) or len(term) > 1:
+            made += width(term)
+        if made > MAX_TERMS:
+            raise PyldaError(
+                f"With {':'.join(coding.label for coding in term)}, the formula's factors and interactions give "
+                f"{made:,} columns: the limit is {MAX_TERMS:,}"
+            )
+
+    parts: list[Part] = []
+    for piece, coded in zip(variables.pieces, pieces, strict=True):
+        if isinstance(piece, list):
+            parts += [array for _, array in piece]
+        elif not isinstance(coded, Run):
+            parts.append(term_part(coded, values.__getitem__))
+
+    constants: dict[str, Value] = {}
+    inputs: dict[str, Factor | Matrix] = {}
+    for name in names.keys() & reader.values.keys():
+        value = reader.read(name)
+        if len(rows_of(value)) != n:
+            constants[name] = value.copy() if isinstance(value, np.ndarray) else value
+            del names[name]
+        elif isinstance(value, Factor):
+            inputs[name] = value._replace(codes=np.empty(0, np.int8))
+        elif isinstance(value, Matrix):
+            inputs[name] = value._replace(numbers=np.empty(0))
+    blueprint = Blueprint(column_names(pieces), tuple(names), tuple(pieces), True, inputs, constants, variables.states)
+    return Columns(tuple(parts), (n, len(blueprint.columns))), blueprint
+
+
+def query_lost_rows(plan: Plan, response: Factor, variables: Variables, reader: Reader, dropped: np.ndarray) -> None:
+    """Warn of `dropped` rows that the caller would not expect to lose, since they have all that the model reads."""
+    model = {plan.response: response, **variables.values}
+    inputs = [reader.read(name) for name in {name for variable in model for name in names_in(variable)}]
+    for value in [*inputs, *(array for _, array in reader.blocks)]:
+        if len(rows_of(value)) == len(response.codes):
+            dropped = dropped[~is_missing(value, dropped)]
+    for variable, value in model.items():
+        if count := is_missing(value, dropped).sum():
+            warn(f"{deparse(variable)} is undefined in {count:,} of the rows, which are dropped")
+    for text in map(deparse, plan.removed):
+        if text in variables.gaps and (count := variables.gaps[text][dropped].sum()):
+            warn(
+                f"{text} is missing in {count:,} of the rows. As in R they are dropped, though the formula removes it. "
+                "To keep them, drop the column from the data instead"
+            )
