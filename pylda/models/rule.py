@@ -1,7 +1,7 @@
 """What every classification rule shares. A rule supplies log densities; `predict` does the rest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -18,6 +18,8 @@ from pylda.numerics.columns import Columns
 from pylda.numerics.decision import BlockDensities, Decision, LogDensities, classify
 from pylda.numerics.leave_one_out import refit_rows
 from pylda.numerics.moments import Moments
+from pylda.numerics.populations import Population, fitted_normals
+from pylda.numerics.regions import Regions, between_rows, find_regions
 
 # Leave-one-out with no closed form refits once a row, so its time grows with the square of the rows.
 MOST_REFITS = 5000
@@ -88,6 +90,40 @@ class Rule(Result, ABC):
     def _densities(self, method: str) -> BlockDensities:
         return lambda block, _: self._log_densities(block)
 
+    @property
+    def _populations(self) -> Sequence[Population] | None:
+        """Each group's known or fitted distribution, if the rule has them: by default, the normals of its `_model`."""
+        return fitted_normals(self._model) if hasattr(self, "_model") else None
+
+    def _landmarks(self) -> np.ndarray:
+        """The values of the one variable from which the search for regions starts."""
+        return np.concatenate([population.landmarks() for population in self._populations or ()])
+
+    def _regions(self, cases: Sequence[Population] = ()) -> Regions:
+        """Where the rule or the `cases` have discrete populations, the regions are runs of their values."""
+        counted = [population for population in (*(self._populations or ()), *cases) if population.discrete]
+        landmarks = np.concatenate([self._landmarks(), *(population.landmarks() for population in counted)])
+        return find_regions(self._log_densities, self._prior, self._cost, landmarks, [p.snap for p in counted])
+
+    def regions(self) -> pd.DataFrame:
+        """For a rule of one variable: the `lower` and `upper` end and the `group` of each interval, left to right.
+
+        Values that no density supports are in no interval. A discrete variable's intervals include both ends.
+
+        Examples
+        --------
+        >>> from pylda import dataset, lda
+        >>> lda("Species ~ Petal.Width", dataset("iris")).regions()
+           lower  upper       group
+        0   -inf  0.786      setosa
+        1  0.786  1.676  versicolor
+        2  1.676    inf   virginica
+        """
+        if len(names := self._blueprint.columns) != 1:
+            raise PyldaError(f"regions needs a rule of one variable, and this one has {len(names):,}: {listing(names)}")
+        lower, upper, codes = self._regions()
+        return pd.DataFrame({"lower": lower, "upper": upper, "group": self._groups.categorical(codes)})
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SampleRule(Rule):
@@ -114,6 +150,9 @@ class SampleRule(Rule):
         """The fitted rows, provided that the caller has not changed them since."""
         self._sample.verify()
         return self._sample
+
+    def _landmarks(self) -> np.ndarray:
+        return super()._landmarks() if self._populations else between_rows(self._verified().x.block())
 
     def _rows(self, newdata: Any) -> tuple[Columns, RowLabels]:
         if newdata is not None:

@@ -1,0 +1,151 @@
+"""The intervals of one variable that a rule gives to each group.
+
+The rule is evaluated at landmarks and far out into both tails. Intervals are then subdivided wherever the allocation
+changes, and wherever a losing group's margin peaks close enough to zero that it might win between two points.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pylda.numerics.decision import LogDensities
+
+# Each round cuts an interval into 16, so 13 rounds use up a float's 52 bits.
+_CUTS, _ROUNDS = np.linspace(0, 1, 17), 13
+_TIE = 1e-12
+_ROUNDING = 64 * np.finfo(float).eps
+
+
+class Regions(NamedTuple):
+    """From left to right. What no group supports is left out. A discrete variable's regions include both ends."""
+
+    lower: np.ndarray
+    upper: np.ndarray
+    codes: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _Survey:
+    """Sorted points, and each group's lead there over its best rival, in logs. Leads within `noise` are ties."""
+
+    x: np.ndarray
+    margins: np.ndarray
+    noise: np.ndarray
+
+    def joined(self, other: "_Survey") -> "_Survey":
+        x, order = np.unique(np.concatenate([self.x, other.x]), return_index=True)
+        return _Survey(x, np.vstack([self.margins, other.margins])[order], np.append(self.noise, other.noise)[order])
+
+    @property
+    def lead(self) -> np.ndarray:
+        """The winner's margin, in units of the noise; infinite where no group is supported."""
+        return np.abs(self.margins.max(axis=1)) / self.noise
+
+    @property
+    def codes(self) -> np.ndarray:
+        best = self.margins >= -self.noise[:, None]
+        return np.where(best.any(axis=1), best.argmax(axis=1), -1)
+
+
+def find_regions(
+    log_densities: LogDensities,
+    prior: np.ndarray,
+    cost: np.ndarray | None,
+    landmarks: np.ndarray,
+    lattices: Sequence[Callable[[np.ndarray], np.ndarray]] = (),
+) -> Regions:
+    """Find a rule's regions. For a discrete variable, each of `lattices` moves points down to possible values."""
+
+    def possible(x: np.ndarray) -> np.ndarray:
+        return np.concatenate([snap(x) for snap in lattices]) if lattices else x
+
+    with np.errstate(all="ignore"):
+        landmarks = np.unique(landmarks[np.isfinite(landmarks)])
+        low, centre, high = np.quantile(landmarks, [0.25, 0.5, 0.75])
+        spread = high - low or 1.0
+        steps = spread * 2 ** np.arange(-1, 60, 0.5)
+        further = np.concatenate([centre - steps, centre + steps, np.linspace(low, high, 257)])
+        survey = _survey(log_densities, prior, cost, np.union1d(landmarks, possible(further)))
+        for _ in range(_ROUNDS):
+            left, right = _unsettled(survey)
+            points = np.setdiff1d(possible((left[:, None] + (right - left)[:, None] * _CUTS).ravel()), survey.x)
+            if not len(points):
+                break
+            survey = survey.joined(_survey(log_densities, prior, cost, points))
+        x, codes = _trusted(survey, centre, spread, discrete=bool(lattices))
+    last = np.flatnonzero(np.diff(codes))
+    ends, starts = x[last], x[last + 1]
+    if not lattices:
+        ends = starts = np.array(list(map(_simplest, ends, starts)))
+    codes = codes[np.append(last, -1)]
+    return Regions(np.append(-np.inf, starts)[codes >= 0], np.append(ends, np.inf)[codes >= 0], codes[codes >= 0])
+
+
+def _survey(log_densities: LogDensities, prior: np.ndarray, cost: np.ndarray | None, x: np.ndarray) -> _Survey:
+    """Evaluate the rule, leaving out the points where it cannot tell (NaN)."""
+    joint = log_densities(x[:, None].copy()) + np.log(prior)
+    known = ~np.isnan(joint).any(axis=1)
+    x, joint = x[known], joint[known]
+    top = joint.max(axis=1, keepdims=True)
+    scores = joint - top
+    if cost is not None:
+        regret = cost - cost.min(axis=1, keepdims=True)
+        scores = -np.log(np.exp(scores) @ regret + 1e-300)
+    second, first = np.sort(scores, axis=1)[:, -2:].T[:, :, None] if len(prior) > 1 else (-np.inf, scores)
+    margins = np.where(np.isfinite(top), scores - np.where(scores == first, second, first), -np.inf)
+    size = np.abs(np.where(np.isfinite(top), top, 0))[:, 0]
+    return _Survey(x, margins.clip(-1e300, 1e300), np.maximum(_TIE, _ROUNDING * size))
+
+
+def _unsettled(survey: _Survey) -> tuple[np.ndarray, np.ndarray]:
+    """The ends of the intervals that may hold a boundary."""
+    x, lead = survey.x, survey.lead
+    tied, close = lead <= 1, lead < 2
+    changes = (np.diff(survey.codes) != 0) | np.diff(tied)
+    # Rounding alone flickers between neighbours that are both on the edge of a tie; but a jump can join two ties.
+    flickers = close[:-1] & close[1:] & (np.abs(np.diff(survey.margins, axis=0)) < 4 * survey.noise[1:, None]).all(1)
+    changes = np.flatnonzero(changes & ~flickers)
+
+    gaps = np.diff(x, prepend=-np.inf, append=x[-1])
+    distinct = gaps[:-1] > 1e-6 * gaps[1:]  # between near twins, a slope is only rounding
+    at, margins, noise = x[distinct], survey.margins[distinct], survey.noise[distinct, None]
+    rise, fall, margins = margins[1:-1] - margins[:-2], margins[1:-1] - margins[2:], margins[1:-1]
+    ratio = (np.diff(at)[1:] / np.diff(at)[:-1])[:, None]
+    # A concave margin stays under the lines through its neighbours. Twice their reach allows for other shapes.
+    reach = margins + 2 * np.maximum(rise * ratio, fall / ratio)
+    peaks = np.flatnonzero(((rise >= 0) & (fall >= 0) & (margins < -2 * noise[1:-1]) & (reach > 0)).any(axis=1))
+    return np.append(x[changes], at[peaks]), np.append(x[changes + 1], at[peaks + 2])
+
+
+def _trusted(survey: _Survey, centre: float, spread: float, discrete: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The points and their codes, without the runs that rounding made: blurred boundaries, and ties in far tails."""
+    x, codes, lead = survey.x, survey.codes, survey.lead
+    first = np.append(0, np.flatnonzero((np.diff(codes) != 0) | np.diff(lead <= 1)) + 1)
+    last = np.append(first[1:], len(x)) - 1
+    weak = np.maximum.reduceat(lead, first) < 100
+    central = np.logical_or.reduceat((np.abs(x - centre) < 100 * spread) & (survey.noise == _TIE), first)
+    doubtful = weak & ~central
+    if not discrete:
+        faint = np.pad(lead < 1e6, 1)
+        blurred = weak & (x[last] - x[first] < 1e-5 * spread) & (faint[first] | faint[last + 2])
+        doubtful |= blurred | (first == last)
+    kept = np.repeat(~doubtful | doubtful.all(), last - first + 1)
+    return x[kept], codes[kept]
+
+
+def _simplest(low: float, high: float) -> float:
+    """The shortest decimal in an interval that is known to hold a boundary, so that 0.5 comes out as 0.5."""
+    if low <= 0 <= high:
+        return 0.0
+    rounded = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 18))
+    return next(value for value in rounded if low <= value <= high)
+
+
+def between_rows(values: np.ndarray) -> np.ndarray:
+    """Landmarks for a rule without densities: where two rows are equally far, nearest pairs first, and between."""
+    values = np.unique(values)
+    lags = range(min(len(values), 1 + 100_000 // len(values)))
+    middles = np.unique(np.concatenate([(values[lag:] + values[: len(values) - lag]) / 2 for lag in lags]))
+    return np.append(middles, (middles[1:] + middles[:-1]) / 2)
