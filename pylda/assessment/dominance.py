@@ -1,0 +1,133 @@
+"""Which of several rules is better, whatever the priors and costs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from pylda.assessment.probabilities import DRAWS, Truth, allocation_probabilities, check_rule, own_truth
+from pylda.display import label
+from pylda.errors import PyldaError, listing
+from pylda.models import Rule, SampleRule
+from pylda.models.arguments import read_seed
+from pylda.rules.densities import read_densities
+
+Verdict = Literal["better", "worse", "equal", "incomparable"]
+
+# A difference counts if it exceeds rounding, and this many of its standard errors.
+_ROUNDING, _STANDARD_ERRORS = 1e-10, 5
+
+
+def compare_rules(
+    a: Rule,
+    b: Rule,
+    densities: Mapping[Any, Any] | None = None,
+    *,
+    n: int = DRAWS,
+    seed: int | np.random.Generator | None = None,
+) -> Verdict:
+    """Say whether `a` is ``"better"`` than `b`, ``"worse"``, ``"equal"`` or ``"incomparable"``.
+
+    A rule is better if no group's probability of correct allocation is lower under it, and one is higher.
+
+    Parameters
+    ----------
+    a, b : Rule
+    densities : dict, optional
+        The true densities. By default the rules' own, which must then agree; known ones go before fitted ones.
+    n, seed
+        As for `misclassification`. Simulated probabilities within five standard errors count as equal.
+
+    Examples
+    --------
+    >>> from scipy.stats import norm
+    >>> from pylda import cutpoint_rule, ml_rule
+    >>> best = ml_rule({"a": norm(0, 1), "b": norm(2, 1)})
+    >>> compare_rules(best, cutpoint_rule(1.5, ["a", "b"]))
+    'incomparable'
+    >>> compare_rules(best, cutpoint_rule([0, 1, 2], ["a", "b", "a", "b"]))
+    'better'
+    """
+    return _verdict(*_correct("compare_rules", [a, b], densities, n, seed))
+
+
+def admissible(
+    rules: Mapping[Any, Rule],
+    densities: Mapping[Any, Any] | None = None,
+    *,
+    n: int = DRAWS,
+    seed: int | np.random.Generator | None = None,
+) -> list[Any]:
+    """The names of the rules than which no other one given is better, in the order given.
+
+    Parameters
+    ----------
+    rules : dict
+        Rules by name.
+    densities, n, seed
+        As for `compare_rules`.
+
+    Examples
+    --------
+    >>> from scipy.stats import norm
+    >>> from pylda import cutpoint_rule, ml_rule
+    >>> best = ml_rule({"a": norm(0, 1), "b": norm(2, 1)})
+    >>> admissible({"ml": best, "shifted": cutpoint_rule(0, ["a", "b"]), "reversed": cutpoint_rule(1, ["b", "a"])})
+    ['ml', 'shifted']
+    """
+    if not isinstance(rules, Mapping) or not rules:
+        raise PyldaError("admissible needs a dict of rules by name, as in {'linear': fit, 'kernel': rule}")
+    correct = _correct("admissible", list(rules.values()), densities, n, seed)
+    beaten = [any(_verdict(other, own) == "better" for other in correct) for own in correct]
+    return [name for name, lost in zip(rules, beaten, strict=True) if not lost]
+
+
+def _correct(function: str, rules: Sequence[Rule], densities: Any, n: int, seed: Any) -> list[np.ndarray]:
+    """Each rule's replicates of the diagonal. All rules meet the same draws, so their differences are precise."""
+    for rule in rules:
+        check_rule(function, rule)
+    fitted = [list(rule._blueprint.columns) for rule in rules if isinstance(rule, SampleRule)]
+    if other := next((names for names in fitted if names != fitted[0]), None):
+        raise PyldaError(
+            f"the rules must use the same columns in the same order, not {listing(fitted[0])} and {listing(other)}"
+        )
+    truth = _common_truth(rules) if densities is None else Truth(*read_densities(densities))
+    stream = read_seed(seed).integers(2**63)
+    found = [allocation_probabilities(rule, truth, n, np.random.default_rng(stream)) for rule in rules]
+    return [replicates.diagonal(axis1=1, axis2=2) for replicates in found]
+
+
+def _common_truth(rules: Sequence[Rule]) -> Truth:
+    having = [rule for rule in rules if rule._populations is not None]
+    truths = list(map(own_truth, [rule for rule in having if not isinstance(rule, SampleRule)] or having))
+    if not truths:
+        raise PyldaError("these rules have no densities of their own: give the true ones as densities")
+    if not all(_same(truths[0], other) for other in truths[1:]):
+        raise PyldaError("the rules have different densities of their own: give the true ones as densities")
+    return truths[0]
+
+
+def _same(a: Truth, b: Truth) -> bool:
+    """Whether the densities agree, as judged on points from both."""
+    first, second = (dict(zip(map(label, t.levels), t.populations, strict=True)) for t in (a, b))
+    if first.keys() != second.keys() or a.populations[0].dimension != b.populations[0].dimension:
+        return False
+    rng = np.random.default_rng(0)
+    for one, other in ((first[name], second[name]) for name in first):
+        points = np.vstack([one.draw(64, rng), other.draw(64, rng)])
+        if not np.allclose(one.log_density(points), other.log_density(points), rtol=0, atol=1e-8):
+            return False
+    return True
+
+
+def _verdict(a: np.ndarray, b: np.ndarray) -> Verdict:
+    variance = _variance(a - b) if len(a) == len(b) else _variance(a) + _variance(b)
+    gap, noise = a.mean(axis=0) - b.mean(axis=0), _ROUNDING + _STANDARD_ERRORS * np.sqrt(variance)
+    if (gap > noise).any():
+        return "incomparable" if (gap < -noise).any() else "better"
+    return "worse" if (gap < -noise).any() else "equal"
+
+
+def _variance(replicates: np.ndarray) -> np.ndarray:
+    """Of the mean of the replicates; 0 for an exact result."""
+    return replicates.var(axis=0) / max(len(replicates) - 1, 1)

@@ -1,0 +1,147 @@
+"""Whether a rule classifies better than it would if the labels meant nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from pylda.assessment.error_rates import fitted_codes
+from pylda.assessment.resampling import progress, sample_rule
+from pylda.display import Result, Section, format_numbers
+from pylda.errors import PyldaError, check_choice, check_count
+from pylda.models import LDA, SampleRule
+from pylda.models.arguments import read_seed
+from pylda.models.gaussian import GaussianFit
+from pylda.numerics.blocks import BLOCK_CELLS
+from pylda.numerics.decision import classify
+from pylda.numerics.moments import group_moments
+from pylda.numerics.relabelling import Relabelling
+
+MOST_PERMUTATIONS = 10**8
+_NAMES = {"resubstitution": "resubstitution", "loo": "leave-one-out"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PermutationTest(Result):
+    """What `permutation_test` returns.
+
+    Attributes
+    ----------
+    observed : float
+        The share of rows that the rule allocates correctly.
+    null : ndarray
+        The same under each permutation of the labels.
+    p_value : float
+        (1 + the number of null rates that reach the observed one) / (1 + their number).
+    method : str
+        ``"resubstitution"`` or ``"loo"``.
+    redrawn : int
+        The permutations that were replaced because the rule could not be fitted to them.
+    """
+
+    observed: float
+    null: np.ndarray
+    p_value: float
+    method: str
+    redrawn: int
+
+    def _sections(self) -> list[Section]:
+        figures = self.observed, self.null.mean(), self.null.min(), self.null.max(), self.p_value
+        observed, mean, low, high, p_value = (format_numbers([value], 4)[0] for value in figures)
+        lines = [
+            f"Observed: {observed}",
+            f"Under {len(self.null):,} permutations: mean {mean}, from {low} to {high}",
+            f"p-value: {p_value}",
+        ]
+        if self.redrawn:
+            lines.append(f"({self.redrawn:,} more permutations, which the rule could not be fitted to, were set aside)")
+        return [Section(f"Permutation test of the {_NAMES[self.method]} rate of correct allocation", "\n".join(lines))]
+
+
+def permutation_test(
+    fit: SampleRule,
+    n: int = 9999,
+    seed: int | np.random.Generator | None = None,
+    *,
+    method: Literal["resubstitution", "loo"] | None = None,
+) -> PermutationTest:
+    """Test a rule's rate of correct allocation against its rates when refitted to shuffled labels.
+
+    Parameters
+    ----------
+    fit : SampleRule
+        Any rule fitted to a sample.
+    n : int
+        The number of permutations. They are successive calls of the generator's ``permutation`` on the labels.
+    seed : int or Generator, optional
+    method : {"resubstitution", "loo"}, optional
+        By default leave-one-out for a ``CV=True`` fit, and otherwise resubstitution.
+
+    Examples
+    --------
+    >>> from pylda import dataset, lda
+    >>> test = permutation_test(lda("Species ~ .", dataset("iris")), n=999, seed=1)
+    >>> test.observed, test.p_value
+    (0.98, 0.001)
+    """
+    fit = sample_rule("permutation_test", fit)
+    n, rng = check_count("n", n, most=MOST_PERMUTATIONS), read_seed(seed)
+    method = ("loo" if fit.CV else "resubstitution") if method is None else method
+    check_choice("method", method, _NAMES)
+    codes = fit._verified().codes
+    observed = np.count_nonzero(fitted_codes(fit, method == "loo") == codes)
+    correct, batch = _counter(fit, method == "loo")
+    null, done, redrawn = np.empty(n), 0, 0
+    with progress(n, "permutation") as bar:
+        while done < n:
+            # Shuffling is fastest on items of a machine word.
+            labels = np.tile(codes.astype(np.intp), (min(batch, n - done), 1))
+            counts = correct(rng.permuted(labels, axis=1, out=labels).astype(codes.dtype))
+            # The observed labels are as likely as any others that the rule fits, so the test stays exact.
+            counts = counts[counts >= 0]
+            null[done : done + len(counts)] = counts
+            done, redrawn = done + len(counts), redrawn + len(labels) - len(counts)
+            if redrawn > 100 * (done + 10):
+                raise PyldaError("the rule can be fitted to hardly any permutation of the labels; lda needs less")
+            bar.update(len(counts))
+    p_value = (1 + int(np.count_nonzero(null >= observed))) / (1 + n)
+    null /= fit.N
+    return PermutationTest(int(observed) / fit.N, null, p_value, method, redrawn)
+
+
+def _counter(fit: SampleRule, leave_one_out: bool) -> tuple[Callable[[np.ndarray], np.ndarray], int]:
+    """A function from rows of labels to their counts of correct rows, and how many rows to give it at once."""
+    batched = _relabelling(fit, leave_one_out)
+
+    def correct(labels: np.ndarray) -> np.ndarray:
+        counts = batched.correct(labels, leave_one_out) if batched else np.full(len(labels), -1)
+        for i in np.flatnonzero(counts < 0):
+            counts[i] = _refitted(fit, labels[i], leave_one_out)
+        return counts
+
+    return correct, max(1, BLOCK_CELLS // (fit.N * len(fit._prior))) if batched else 1
+
+
+def _relabelling(fit: SampleRule, leave_one_out: bool) -> Relabelling | None:
+    if not isinstance(fit, LDA) or not fit._options.from_moments or fit._options.shrinkage:
+        return None
+    if leave_one_out and fit._model.counts.min() == 1:
+        return None
+    return Relabelling.of(fit._sample.x, fit._model.counts, fit._prior, fit._model.dof, fit._options.tol)
+
+
+def _refitted(fit: SampleRule, codes: np.ndarray, leave_one_out: bool) -> int:
+    """The rows that the rule gets right when it learns these labels; -1 if it cannot."""
+    x = fit._sample.x
+    try:
+        if not leave_one_out:
+            return int(np.count_nonzero(fit._allocate(x, fit._learn(x, codes)).codes == codes))
+        sample = replace(fit._sample, codes=codes)
+        if isinstance(fit, GaussianFit):  # their closed forms read the fitted model
+            moments = group_moments(x, codes, len(fit._prior), separate=fit._separate)
+            fit = replace(fit, _moments=moments, _model=fit._estimate(moments, (x, codes), fit._options, sample))
+        decision = classify(x, fit._left_out(sample), fit._prior, fit._cost, fit._blueprint.columns)
+        return int(np.count_nonzero(decision.codes == codes))
+    except PyldaError:
+        return -1

@@ -1,0 +1,207 @@
+"""The probability that a rule allocates a case of each group to each group."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pylda.display import Section, Table, label
+from pylda.errors import PyldaError, check_count, listing
+from pylda.models import LDA, Rule
+from pylda.models.arguments import read_seed
+from pylda.numerics.blocks import in_parallel
+from pylda.numerics.columns import Columns
+from pylda.numerics.linear import Pooled
+from pylda.numerics.polytopes import first_place
+from pylda.numerics.populations import Normal, Population
+from pylda.rules.densities import read_densities
+from pylda.tables import labelled_table
+
+DRAWS = 2**18
+MOST_DRAWS = 2**30
+_REPLICATES = 16
+_MOST_CELLS = 2**20  # in one replicate's draws
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """The groups that cases come from, and their populations."""
+
+    levels: pd.Index
+    populations: Sequence[Population]
+
+
+class Misclassification(Table):
+    """What `misclassification` returns: a DataFrame with the true groups in rows and the allocated ones in columns.
+
+    Attributes
+    ----------
+    exact : bool
+        False if the probabilities were simulated or integrated numerically.
+    standard_error : DataFrame
+        Of each probability; 0 if exact.
+    unallocated : Series
+        Each group's probability of falling where the rule has no density, and so gives no group.
+    rule : Rule
+    """
+
+    _metadata = ["exact", "standard_error", "unallocated", "rule", "_truth"]
+    exact: bool
+    standard_error: Table
+    unallocated: pd.Series
+    rule: Rule
+    _truth: Truth
+
+    @property
+    def _constructor(self) -> type:
+        return Table  # the standard errors do not belong to a frame that was computed from this one
+
+    def _sections(self) -> list[Section]:
+        places = 7 if self.exact else int(np.clip(1 - np.log10(self.standard_error.max(axis=None) + 1e-9), 3, 7)) + 1
+        kind = "exact" if self.exact else "simulated"
+        sections = [Section(f"Probabilities of allocation ({kind}):", Table(self).round(min(places, 7)))]
+        if not self.exact:
+            sections.append(Section("Standard errors:", self.standard_error.round(places), digits=2))
+        if self.unallocated.any():
+            sections.append(Section("Allocated to no group:", self.unallocated))
+        return sections
+
+
+def misclassification(
+    rule: Rule,
+    densities: Mapping[Any, Any] | None = None,
+    *,
+    n: int = DRAWS,
+    seed: int | np.random.Generator | None = None,
+) -> Misclassification:
+    """The probability that a case of the row's group is allocated to the column's.
+
+    It is exact for one variable, for a linear rule on normals whose scores differ in at most two dimensions, and for
+    discrete variables with few outcomes. Otherwise it is simulated, and has a `standard_error`.
+
+    Parameters
+    ----------
+    rule : Rule
+        Any fit or rule.
+    densities : dict, optional
+        Each group's true `scipy.stats` distribution, over the rule's columns in their order. By default the rule's
+        own or fitted ones, which for a fitted rule gives the optimistic plug-in estimate.
+    n : int
+        In a simulation, the least number of draws from each group.
+    seed : int or Generator, optional
+
+    Examples
+    --------
+    >>> from scipy.stats import norm
+    >>> from pylda import ml_rule
+    >>> misclassification(ml_rule({"a": norm(0, 1), "b": norm(2, 1)}))
+    Probabilities of allocation (exact):
+        allocated
+    true         a         b
+       a 0.8413447 0.1586553
+       b 0.1586553 0.8413447
+    """
+    check_rule("misclassification", rule)
+    truth = own_truth(rule) if densities is None else Truth(*read_densities(densities))
+    replicates = allocation_probabilities(rule, truth, n, read_seed(seed))
+    values, exact = replicates.mean(axis=0), len(replicates) == 1
+    errors = np.zeros(values.shape) if exact else replicates.std(axis=0, ddof=1) / np.sqrt(len(replicates))
+    result = Misclassification(square(values[:, :-1], truth.levels))
+    result.exact, result.rule, result._truth = exact, rule, truth
+    result.standard_error = square(errors[:, :-1], truth.levels)
+    result.unallocated = pd.Series(values[:, -1], truth.levels)
+    return result
+
+
+def square(values: np.ndarray, levels: pd.Index) -> Table:
+    return labelled_table(values, [levels, levels], ["true", "allocated"])
+
+
+def check_rule(function: str, rule: Any) -> None:
+    if not isinstance(rule, Rule):
+        raise PyldaError(f"{function} needs a fit or a rule, not {type(rule).__name__}")
+
+
+def own_truth(rule: Rule) -> Truth:
+    if rule._populations is None:
+        raise PyldaError(
+            "this rule has no densities of its own: give the true ones, as in misclassification(rule, densities)"
+        )
+    return Truth(rule._groups.levels, rule._populations)
+
+
+def allocation_probabilities(rule: Rule, truth: Truth, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Independent estimates, or the one exact result, indexed [replicate, true, allocated or last none]."""
+    n, columns, populations = check_count("n", n, most=MOST_DRAWS), _columns(rule, truth), truth.populations
+    if populations[0].dimension == 1:
+        found = _by_regions(rule, populations)
+    elif (linear := _linear_form(rule)) and all(isinstance(population, Normal) for population in populations):
+        found = _by_scores(*linear, populations, rng)
+    else:
+        found = _by_rows(rule, populations, n, rng)
+    result = np.zeros((*found.shape[:2], len(populations) + 1))
+    result[:, :, np.append(columns, -1)] = found
+    return result
+
+
+def _columns(rule: Rule, truth: Truth) -> list[int]:
+    """Check that the rule applies to cases from these populations, and find its groups among theirs."""
+    where, first = {label(level): i for i, level in enumerate(truth.levels)}, truth.populations[0]
+    if absent := [level for level in map(label, rule._groups.levels) if level not in where]:
+        raise PyldaError(f"densities has no entry for {listing(absent)}: its groups are {listing(where)}")
+    if first.dimension != len(names := rule._blueprint.columns):
+        raise PyldaError(
+            f"the densities have dimension {first.dimension}, but the rule has {len(names)}: {listing(names)}"
+        )
+    if rule._populations and rule._populations[0].discrete and not first.discrete:
+        raise PyldaError("the rule is for discrete variables, so it allocates no case from continuous densities")
+    return [where[label(level)] for level in rule._groups.levels]
+
+
+def _by_regions(rule: Rule, populations: Sequence[Population]) -> np.ndarray:
+    lower, upper, codes = rule._regions(populations)
+    found = np.array([np.bincount(codes, p.mass(lower, upper), len(rule._prior)) for p in populations], float)
+    rest = 1 - found.sum(axis=1)
+    return np.column_stack([found, np.where(rest > 1e-9, rest, 0)])[None]
+
+
+def _linear_form(rule: Rule) -> tuple[Pooled, np.ndarray] | None:
+    """If the rule takes the highest of a model's linear scores: that model, and the weights that act as its prior."""
+    model, weights = rule._model if isinstance(rule, LDA) else getattr(rule, "_linear", None), rule._prior
+    if model is not None and rule._cost is not None:
+        groups = len(weights)
+        regrets = (rule._cost - rule._cost.diagonal()[:, None])[~np.eye(groups, dtype=bool)].reshape(groups, -1)
+        if np.ptp(regrets, axis=1).any() or (regrets < 0).any():  # a cost that depends on where the case goes
+            return None
+        weights = weights * regrets[:, 0]
+    return None if model is None else (model, weights)
+
+
+def _by_scores(model: Pooled, weights: np.ndarray, normals: Sequence[Any], rng: np.random.Generator) -> np.ndarray:
+    coefficients, found = model.classification_functions[0], []
+    for normal in normals:
+        with np.errstate(divide="ignore"):
+            means = model.log_densities(normal.mean[None].copy())[0] + np.log(weights)
+        loadings = model.whitened_means if normal.whitening is model.whitening else coefficients @ normal.root.T
+        found.append(first_place(means, loadings, _REPLICATES, rng))
+    return np.pad(np.stack(np.broadcast_arrays(*found), axis=1), [(0, 0), (0, 0), (0, 1)])
+
+
+def _by_rows(rule: Rule, populations: Sequence[Population], n: int, rng: np.random.Generator) -> np.ndarray:
+    """Allocate every outcome of a population if they can be listed, and otherwise draws from it."""
+    cells = len(rule._prior) + 1
+    size = 2 ** max(0, min((n - 1).bit_length() - 4, (_MOST_CELLS // populations[0].dimension).bit_length() - 1))
+    replicates = max(-(-n // size), _REPLICATES)
+
+    def totals(rows: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(rule._allocate(Columns.of(rows)).codes.astype(int) % cells, weights, cells)
+
+    def probabilities(population: Population, streams: list[np.random.Generator]) -> np.ndarray:
+        if (rows := population.outcomes()) is not None:
+            return totals(rows, np.exp(population.log_density(rows)))[None]
+        return np.array(in_parallel(lambda stream: totals(population.draw(size, stream)), streams)) / size
+
+    found = [probabilities(population, rng.spawn(replicates)) for population in populations]
+    return np.stack(np.broadcast_arrays(*found), axis=1)

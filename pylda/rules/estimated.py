@@ -1,0 +1,139 @@
+"""What Fisher's, the likelihood ratio and the kernel rule share: the call, and the normal model behind them."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pylda.design import Sample, prepare
+from pylda.display import Section
+from pylda.errors import PyldaError, listing
+from pylda.models import LDA
+from pylda.models.arguments import read_flag
+from pylda.models.call import Options, one_of
+from pylda.models.rule import SampleRule, sample_fields
+from pylda.numerics.columns import Columns
+from pylda.numerics.decision import LogDensities
+from pylda.numerics.linear import Pooled
+from pylda.numerics.moments import Moments, group_moments
+from pylda.numerics.quadratic import Separate, triangular_whitening
+from pylda.numerics.whitening import Whitening, collinear_columns
+
+# The defaults of lda and qda, so that these rules accept the same samples.
+POOLED_TOL, SEPARATE_TOL = 1e-4, 1e-7
+_AS_LDA = Options(CV=False, method="moment", nu=5, tol=POOLED_TOL, shrinkage=0.0, seed=None)
+
+
+def read_sample(function: str, formula: Any, data: Any, x: Any, grouping: Any, subset: Any, na_action: Any) -> Sample:
+    x, data = one_of(("formula", formula), ("x", x)), one_of(("data", data), ("grouping", grouping))
+    if x is None:
+        raise PyldaError(f"{function} needs a formula, or x and grouping")
+    return prepare(x, data, subset=subset, na_action=na_action)
+
+
+def fit_normals(sample: Sample, separate: bool) -> Any:
+    """The pooled or separate model of a user's sample, with the checks and warnings of lda or qda."""
+    moments = group_moments(sample.x, sample.codes, len(sample.levels), separate=separate)
+    if separate:
+        return separate_model(moments, sample)
+    return LDA._model_fields(moments, sample, moments.counts / moments.counts.sum(), _AS_LDA)["_model"]
+
+
+def pooled_model(moments: Moments, sample: Sample) -> Pooled:
+    return LDA._estimate(moments, None, _AS_LDA, sample)
+
+
+def separate_model(moments: Moments, sample: Sample) -> Separate:
+    """Each group's unbiased covariance. A group without rows has no density anywhere."""
+    names, whitenings = sample.blueprint.columns, []
+    for k, count in enumerate(moments.counts):
+        group = moments.group(k)
+        if count == 0:
+            whitenings.append(Whitening(np.zeros((len(names), 1)), np.inf, 1))
+        elif count > len(names) and (metric := triangular_whitening(group, count - 1, SEPARATE_TOL)):
+            whitenings.append(metric)
+        else:
+            refit = ", with some rows left out," * int(moments.counts.sum() < len(sample.codes))
+            raise PyldaError(
+                f"group {listing([sample.levels[k]])}{refit} has no covariance of its own: {_defect(group, names)}"
+            )
+    return Separate(moments.counts, moments.means, tuple(whitenings), np.maximum(moments.counts - 1, 1))
+
+
+def _defect(group: Moments, names: pd.Index) -> str:
+    if (count := group.counts[0]) <= len(names):
+        return f"it needs {len(names) + 1} rows, one more than there are variables, and has {count}"
+    if group.constant.any():
+        return f"it is constant in {listing(names[group.constant])}"
+    return f"{listing(names[collinear_columns(group, SEPARATE_TOL)])} are collinear in it"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class EstimatedRule(SampleRule):
+    """A rule that starts from the groups' means and covariances."""
+
+    _model: Pooled | Separate
+    _title: str
+
+    @classmethod
+    def _of(cls, sample: Sample, prior: np.ndarray | None, CV: Any, **fields: Any) -> Self:
+        """Without a prior, the rule favours no group."""
+        equal = np.full(len(sample.levels), 1 / len(sample.levels))
+        rule = cls(**sample_fields(sample), **fields, _prior=equal if prior is None else prior, CV=read_flag("CV", CV))
+        if rule.CV:
+            _ = rule._fitted  # now, so that its warnings and errors belong to this call
+        return rule
+
+    @property
+    def _separate(self) -> bool:
+        return isinstance(self._model, Separate)
+
+    def _estimate(self, moments: Moments) -> Any:
+        return (separate_model if self._separate else pooled_model)(moments, self._sample)
+
+    def _model_of(self, sample: Sample) -> Any:
+        """The model for leave-one-out on the fitted sample or a relabelled one; None if it has no closed form."""
+        counts, p = self._model.counts, self._model.means.shape[1]
+        if self._separate and (small := self._groups.levels[counts < p + 2].tolist()):
+            raise PyldaError(f"leave-one-out needs {p + 2} rows in each group, and {listing(small)} has fewer")
+        if p >= self.N - len(counts):
+            return None
+        if sample is self._sample:
+            return self._model
+        return self._estimate(group_moments(sample.x, sample.codes, len(counts), separate=self._separate))
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """The group means."""
+        return pd.DataFrame(self._model.means, self._groups.levels, self._blueprint.columns, copy=True)
+
+    def _sections(self) -> list[Section]:
+        formula = f": {' '.join(self._sample.formula.split())}" if self._sample.formula else ""
+        sections = [Section(self._title + formula, "")]
+        if dropped := self._sample.dropped:
+            sections.append(Section("", f"({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)"))
+        return [*sections, Section("Counts:", self.counts), Section("Group means:", self.means)]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class MomentRule(EstimatedRule):
+    """A rule that needs nothing but the moments, and has no prior."""
+
+    @property
+    def _mix(self) -> np.ndarray:
+        """How common each group is taken to be, for an overall error rate."""
+        return self._model.counts / self.N
+
+    @abstractmethod
+    def _from_model(self, model: Any) -> LogDensities:
+        """This kind of rule, for any fitted normals."""
+
+    def _moment_learner(self) -> tuple[bool, Callable[[Moments], LogDensities]]:
+        return self._separate, lambda moments: self._from_model(self._estimate(moments))
+
+    def _learn(self, x: Columns, codes: np.ndarray) -> LogDensities:
+        return self._from_model(self._estimate(group_moments(x, codes, len(self._prior), separate=self._separate)))
