@@ -1,0 +1,133 @@
+"""Box's M test that the groups have one covariance matrix."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from pylda.design import prepare
+from pylda.display import Result, Section
+from pylda.errors import PyldaError, listing
+from pylda.inference.multivariate import FTest
+from pylda.inference.printing import p_text
+from pylda.models.call import one_of
+from pylda.models.gaussian import GaussianFit
+from pylda.numerics.moments import Moments, group_moments
+from pylda.numerics.quadratic import triangular_whitening
+from pylda.numerics.whitening import collinear_columns
+
+_SINGULAR = 1e-7  # qda's default `tol`
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BoxM(Result):
+    """What `box_m` returns.
+
+    Attributes
+    ----------
+    M : float
+    statistic, df, p_value
+        The chi-square approximation.
+    F, df2, F_p_value
+        The F approximation, on `df` and `df2` degrees of freedom. It is closer when groups are small.
+    ldet : Series
+        The log determinant of each group's covariance.
+    pooled_ldet : float
+    """
+
+    M: float
+    statistic: float
+    df: int
+    p_value: float
+    F: float
+    df2: float
+    F_p_value: float
+    ldet: pd.Series
+    pooled_ldet: float
+
+    def _sections(self) -> list[Section]:
+        lines = [
+            f"M = {self.M:.7g}",
+            f"Chi-square = {self.statistic:.7g}, df = {self.df}, p-value: {p_text(self.p_value)}",
+            f"F = {self.F:.7g}, df = {self.df} and {self.df2:.7g}, p-value: {p_text(self.F_p_value)}",
+        ]
+        return [
+            Section("Box's M test of equal covariance matrices:", "\n".join(lines)),
+            Section(f"Log determinants (pooled: {self.pooled_ldet:.7g}):", self.ldet),
+        ]
+
+
+def box_m(
+    formula: Any = None,
+    data: Any = None,
+    *,
+    x: Any = None,
+    grouping: Any = None,
+    subset: Any = None,
+    na_action: Literal["omit", "exclude", "fail"] = "omit",
+) -> BoxM:
+    """Test that the groups have one covariance matrix, as `lda` assumes and `qda` does not.
+
+    Call it as ``box_m(formula, data)``, ``box_m(x, grouping)`` or ``box_m(fit)``. The arguments are those of `lda`.
+    The test assumes normal groups, and long tails alone can make it reject.
+
+    Returns
+    -------
+    BoxM
+
+    Examples
+    --------
+    >>> from pylda import dataset
+    >>> test = box_m("Species ~ .", dataset("iris"))
+    >>> round(test.statistic, 2), test.df
+    (140.94, 20)
+    """
+    x, data = one_of(("formula", formula), ("x", x)), one_of(("data", data), ("grouping", grouping))
+    if x is None:
+        raise PyldaError("box_m needs a formula, x and grouping, or an lda or qda fit")
+    if not isinstance(x, GaussianFit):
+        sample = prepare(x, data, subset=subset, na_action=na_action)
+    elif data is not None or subset is not None or na_action != "omit":
+        raise PyldaError("box_m(fit) tests the fitted rows, so it takes no data, subset or na_action")
+    elif x._separate:
+        return box_test(x._moments, x._groups.levels, x._blueprint.columns)
+    else:
+        sample = x._verified()
+    moments = group_moments(sample.x, sample.codes, len(sample.levels), separate=True)
+    return box_test(moments, sample.levels, sample.blueprint.columns)
+
+
+def box_test(moments: Moments, levels: pd.Index, names: pd.Index) -> BoxM:
+    """The test, from moments that were kept separate. The approximations are those of Box (1949)."""
+    from scipy.special import chdtrc
+
+    groups, p = moments.means.shape
+    if small := levels[moments.counts <= p].tolist():
+        raise PyldaError(f"Box's M needs {p + 1:,} rows in each group, and {listing(small)} has fewer")
+    dof = moments.counts - 1.0
+    ldet = np.array([_log_det(moments.group(k), f"group {listing([levels[k]])}", names) for k in range(groups)])
+    pooled = _log_det(moments, "the groups", names)
+    m = max(float(dof @ (pooled - ldet)), 0.0)
+    df = p * (p + 1) * (groups - 1) // 2
+    c1 = ((1 / dof).sum() - 1 / dof.sum()) * (2 * p**2 + 3 * p - 1) / (6 * (p + 1) * (groups - 1))
+    c2 = ((1 / dof**2).sum() - 1 / dof.sum() ** 2) * (p - 1) * (p + 2) / (6 * (groups - 1))
+    chisq, df2 = float(m * (1 - c1)), float((df + 2) / abs(c2 - c1**2))
+    if c2 > c1**2:
+        f = m * (1 - c1 - df / df2) / df
+    else:
+        bound = df2 / (1 - c1 + 2 / df2)
+        f = df2 * m / (df * (bound - m)) if m < bound else np.inf
+    p_values = float(chdtrc(df, chisq)), float(FTest(f, df, df2).p_value)
+    return BoxM(m, chisq, df, p_values[0], float(f), df2, p_values[1], pd.Series(ldet, levels), pooled)
+
+
+def _log_det(moments: Moments, where: str, names: pd.Index) -> float:
+    metric = triangular_whitening(moments, (moments.counts - 1).sum(), _SINGULAR)
+    if metric is not None:
+        return float(metric.log_det)
+    if moments.constant.any():
+        cause = f"nothing varies in {listing(names[moments.constant])}"
+    else:
+        cause = f"{listing(names[collinear_columns(moments, _SINGULAR)])} are collinear"
+    raise PyldaError(f"Box's M needs covariances of full rank, but within {where} {cause}")

@@ -1,0 +1,57 @@
+"""An lda fit's coefficients in the forms that textbooks print."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pylda.models import LDA
+from pylda.numerics.whitening import squared_norms
+
+
+def covariance_root(fit: LDA) -> np.ndarray:
+    """A root of the within-group covariance: the robust one for a robust fit, and never a shrunk one."""
+    model, moments = fit._model, fit._moments
+    if fit._options.method in ("moment", "mle"):
+        return moments.root / np.sqrt(model.dof)
+    # The whitening is a pseudo-inverse on standardised columns, so it is undone on them too.
+    spread = np.sqrt(moments.sums_of_squares)
+    return np.linalg.pinv(model.whitening.matrix * spread[:, None]) * spread
+
+
+def standardized_and_structure(fit: LDA) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients of standardised variables, and each variable's within-group correlation with each axis."""
+    root, scaling = covariance_root(fit), fit._axes.scaling[:, : fit._axes.rank]
+    spread, scores = np.sqrt(squared_norms(root.T))[:, None], root @ scaling
+    return scaling * spread, root.T @ scores / spread / np.sqrt(squared_norms(scores.T))
+
+
+class ClassificationFunctions(NamedTuple):
+    """A column for each group: its coefficients, then its constant. `digits` of them reproduce the allocation."""
+
+    table: np.ndarray
+    digits: int
+    centred: bool
+
+
+def classification_functions(fit: LDA) -> ClassificationFunctions:
+    """Fisher's functions m'S⁻¹x - m'S⁻¹m/2 + log prior.
+
+    Each is what `predict` computes, about the overall mean, plus a function that all groups share. For data far
+    from 0 the shared part would take up all of a float's digits, and is left out.
+    """
+    model, axes = fit._model, fit._axes
+    slopes = axes.scaling @ axes.centroids.T
+    own = np.vstack([slopes, -squared_norms(axes.centroids) / 2 - axes.centre @ slopes])
+    whitened_centre = model.whitening.apply(axes.centre[None])
+    shared = np.vstack([model.whitening.coefficients(whitened_centre.T), -squared_norms(whitened_centre) / 2])
+
+    reach = np.append(np.abs(model.means).max(axis=0) + 4 * np.sqrt(fit._moments.sums_of_squares / model.dof), 1)
+    # Rounding this small is likely to move none of N rows across a boundary, even between the two closest groups.
+    gaps = model.squared_separations
+    slack = 1e-3 * np.sqrt(gaps[gaps > 1e-8].min(initial=1)) / fit.N
+    whole, part = (np.ceil(np.log10(((reach @ np.abs(table)).max() + 1) / slack)) for table in (own + shared, own))
+    centred = bool(whole > max(15, part))
+    table = own if centred else own + shared
+    with np.errstate(divide="ignore"):
+        table[-1] += np.log(fit._prior)
+    return ClassificationFunctions(table, int(np.clip(part if centred else whole, 7, 17)), centred)

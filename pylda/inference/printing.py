@@ -1,0 +1,16 @@
+"""How test results are printed."""
+
+import numpy as np
+import pandas as pd
+
+from pylda.display import Section
+
+
+def p_text(p: float) -> str:
+    """A p-value to four digits. One that has underflowed is not 0."""
+    return "NaN" if np.isnan(p) else "<1e-300" if p < 1e-300 else f"{p:.4g}"
+
+
+def section_of_tests(title: str, tests: pd.DataFrame) -> Section:
+    """A table of tests, with each p-value in its own notation."""
+    return Section(title, tests.assign(**{name: tests[name].map(p_text) for name in tests if name.startswith("p_")}))
