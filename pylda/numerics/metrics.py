@@ -12,6 +12,8 @@ from pylda.numerics.whitening import Whitening, squared_norms, whitening
 
 METRICS = ("euclidean", "standardized", "mahalanobis")
 
+_EPS = float(np.finfo(float).eps)
+
 
 def sample_moments(x: Columns) -> Moments:
     """The moments of finite rows taken as one group."""
@@ -39,28 +41,32 @@ def symmetric_root(matrix: np.ndarray, argument: str) -> np.ndarray:
             f"{argument} is not positive semi-definite: it gives some combination of the columns a negative variance. "
             "Was it rounded, or computed from different rows for each pair?"
         )
-    kept = values > len(values) * np.finfo(float).eps * values[-1]
+    kept = values > len(values) * _EPS * values[-1]
     return (axes[:, kept] * np.sqrt(values[kept])).T * spread
 
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """A metric learnt from `n` rows. Coordinates are ``(x - centre) * scale``, or else those of `whitening`."""
+    """A metric learnt from `n` rows. Coordinates are ``(x - centre) * scale``, or else those of `whitening`.
+
+    The columns marked `exact` hold whole numbers, which reach the coordinates with no rounding.
+    """
 
     name: str
     n: int
     centre: np.ndarray
     scale: np.ndarray
+    exact: np.ndarray
     whitening: Whitening | None = None
 
     @classmethod
-    def learn(cls, name: str, x: Columns) -> "Metric":
+    def learn(cls, name: str, x: np.ndarray) -> "Metric":
         n, p = x.shape
         if name == "euclidean":
-            return cls(name, n, np.zeros(p), np.ones(p))
-        moments = sample_moments(x)
-        scale = moments.unit * np.sqrt(n - 1)
-        return cls(name, n, moments.means[0], scale, sample_whitening(moments) if name == "mahalanobis" else None)
+            return cls(name, n, np.zeros(p), np.ones(p), (x == np.rint(x)).all(axis=0))
+        moments = sample_moments(Columns.of(x))
+        axes = sample_whitening(moments) if name == "mahalanobis" else None
+        return cls(name, n, moments.means[0], moments.unit * np.sqrt(n - 1), np.zeros(p, bool), axes)
 
     @property
     def equidistant(self) -> bool:
@@ -82,7 +88,14 @@ class Metric:
 
     def rounding(self, x: np.ndarray) -> np.ndarray:
         """By how much the last digits of the values can move the distances from each row to those around it."""
-        return (np.abs(x) + np.abs(self.centre)) @ self._gain * (4 * np.finfo(float).eps)
+        magnitude = np.abs(x) + np.abs(self.centre)
+        magnitude[self.exact & (x == np.rint(x))] = 0
+        return magnitude @ self._gain * (4 * _EPS)
+
+    @property
+    def relative_rounding(self) -> float:
+        """The share of a distance that its arithmetic can add, with that of learning the metric."""
+        return (8 + len(self.centre) ** 0.5) * _EPS if self.name == "euclidean" else 1e-12
 
     # Leaving out the row at z takes n/(n-1)^2 * zz' from the coordinates' covariance, up to a common factor.
 

@@ -66,7 +66,7 @@ def resample_perturbed(
 ) -> np.ndarray:
     """Values, as variables by replicates by steps. States leave the record, so each is searched as it arises."""
     values, everyone = np.empty((x.shape[1], replicates, len(seasons))), np.arange(replicates)
-    non_negative = x.min(axis=0) >= 0
+    variables, non_negative = x.T.copy(), x.min(axis=0) >= 0
     # The first step is perturbed too, so it follows from a historical state.
     state = x[rng.choice(pools[seasons[0]].successors, replicates) - 1]
     for step, season in enumerate(seasons):
@@ -74,34 +74,41 @@ def resample_perturbed(
         weights = rank_weights(pool.k)
         luck = rng.random((replicates, pool.k))
         neighbours = lots(pool.index, state, pool.k).draw(everyone[:, None], np.arange(pool.k), luck)
-        successors = x[pool.successors[neighbours]]
-        chosen = successors[everyone, weights.cumsum()[:-1].searchsorted(rng.random(replicates))]
-        state = perturbed(chosen, successors, weights, non_negative, rng)
-        values[:, :, step] = state.T
+        successors = variables.take(pool.successors[neighbours], axis=1)
+        chosen = successors[:, everyone, weights.cumsum()[:-1].searchsorted(rng.random(replicates))]
+        values[:, :, step] = perturbed(chosen, successors, weights, non_negative, rng)
+        state = values[:, :, step].T
     return values
 
 
 def perturbed(
     chosen: np.ndarray, successors: np.ndarray, weights: np.ndarray, non_negative: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Add kernel noise to the rows `chosen`, keeping the weighted mean and covariance of each one's `successors`."""
-    bandwidth = 1.06 * len(weights) ** -0.2  # Silverman's rule
-    # The zeros of a non-negative variable, such as dry days, are a class of their own: they stay, and do not count.
-    shares = weights[:, None] * ((successors > 0) | ~non_negative)
-    shares /= np.maximum(shares.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-    offsets = successors - chosen[:, None]
-    to_mean = np.einsum("ijk,ijk->ik", shares, offsets)
-    spread = (offsets - to_mean[:, None]) * np.sqrt(shares)
-    # Noise alone would multiply the variance by 1 + bandwidth^2, so shrink toward the mean by as much.
-    shrink = (1 + bandwidth**2) ** -0.5
-    centre = chosen + (1 - shrink) * to_mean
-    noise = shrink * bandwidth * np.einsum("ij,ijk->ik", rng.standard_normal(spread.shape[:2]), spread)
-    sd = shrink * bandwidth * np.sqrt(np.einsum("ijk,ijk->ik", spread, spread))
+    """Add kernel noise to the values `chosen`, keeping the weighted mean and variance of each one's `successors`.
 
-    result = np.where(non_negative, chosen, centre + noise)
-    # A lognormal of the same mean and variance stays above zero, where clipping or reflecting would add to the mean.
-    positive = non_negative & (chosen > 0) & (sd > 0)
-    centre, noise, sd = centre[positive], noise[positive], sd[positive]
-    log_variance = np.log1p((sd / centre) ** 2)
-    result[positive] = centre * np.exp(noise / sd * np.sqrt(log_variance) - log_variance / 2)
-    return result
+    The axes are variables, replicates and, for `successors`, ranks.
+    """
+    bandwidth = 1.06 * len(weights) ** -0.2  # Silverman's rule
+    tiny = np.finfo(float).tiny
+    # The zeros of a non-negative variable, such as dry days, are a class of their own: they stay, and do not count.
+    shares = weights * ((successors > 0) | ~non_negative[:, None, None])
+    shares /= np.maximum(shares.sum(axis=2, keepdims=True), tiny)
+    offsets = successors - chosen[..., None]
+    to_mean = np.vecdot(shares, offsets)
+    spread = (offsets - to_mean[..., None]) * np.sqrt(shares)
+    sd = np.maximum(np.sqrt(np.vecdot(spread, spread)), tiny)
+    # Standard normal, and correlated as the successors are.
+    normal = np.vecdot(spread, rng.standard_normal(spread.shape[1:])) / sd
+    noise, added = bandwidth * sd * normal, np.full(sd.shape, bandwidth**2)
+
+    # A lognormal factor of mean 1 keeps a value above zero, where clipping or reflecting would add to the mean.
+    # Its standard deviation is at most 1/2, or small values would now and then turn into huge ones.
+    value, full = chosen[non_negative], bandwidth * sd[non_negative]
+    log_variance = np.log1p((full / np.maximum(value, 2 * full)) ** 2)
+    noise[non_negative] = value * np.expm1(normal[non_negative] * np.sqrt(log_variance) - log_variance / 2)
+    each = np.minimum(successors[non_negative] / 2, full[..., None]) / sd[non_negative][..., None]
+    added[non_negative] = np.vecdot(shares[non_negative], each**2)
+
+    # The noise multiplies the variance by 1 + added, so shrink toward the mean by as much.
+    moved = chosen + noise + (1 - (1 + added) ** -0.5) * (to_mean - noise)
+    return np.where(non_negative[:, None] & (chosen == 0), 0, moved)

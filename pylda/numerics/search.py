@@ -16,9 +16,6 @@ from pylda.numerics.metrics import Metric
 
 T = TypeVar("T")
 
-# The arithmetic's share of a distance's rounding; `Metric.rounding` is the values' share.
-_RELATIVE = 1e-12
-
 
 @dataclass(frozen=True, eq=False)
 class Found:
@@ -54,7 +51,7 @@ class Index:
         """
         (n, p), metric = self.points.shape, self.metric
         k = min(k, n)
-        z, slack = metric.coordinates(x), metric.rounding(x)
+        z, slack, relative = metric.coordinates(x), metric.rounding(x), metric.relative_rounding
         # Leaving a row out makes no distance shorter, and none longer by more than this.
         stretch = metric.remainder(z) ** -0.5 if left_out else np.ones(len(z))
         slack *= stretch
@@ -64,7 +61,7 @@ class Index:
             if route is None:
                 count = block.stop - block.start
                 return iter([(np.arange(count), np.broadcast_to(np.arange(n), (count, n)))])
-            return route.candidates(z[block], k, stretch[block] * (1 + 4 * _RELATIVE), 3 * slack[block])
+            return route.candidates(z[block], k, stretch[block] * (1 + 4 * relative), 3 * slack[block])
 
         def work(block: slice) -> list[T]:
             results = []
@@ -72,14 +69,15 @@ class Index:
                 if len(some):
                     rows = block.start + some
                     points, distances = self._measure(z[rows], points, left_out)
-                    results.append(use(Found(rows, points, _settle_ties(distances, slack[rows]))))
+                    results.append(use(Found(rows, points, _settle_ties(distances, slack[rows], relative))))
             return results
 
         blocks = row_blocks(len(z), 4 * n) if route is None else route.blocks(len(z), k)
         return [result for results in in_parallel(work, blocks) for result in results]
 
     def _route(self, queries: int, k: int) -> Tree | Products:
-        key = 0 if tree_is_faster(*self.points.shape, queries, k) else k  # one tree serves every k
+        n, p = self.points.shape
+        key = 0 if tree_is_faster(n, p, queries, k) else k  # one tree serves every k
         if key not in self._routes:
             self._routes[key] = Products(self.points, k) if key else Tree(self.points)
         return self._routes[key]
@@ -112,13 +110,13 @@ def _equal_rows(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     repeats = np.flatnonzero(np.diff(key[order]) == 0)
     starts = np.ones(len(z), bool)
     starts[repeats + 1] = (z[order[repeats]] != z[order[repeats + 1]]).any(axis=1)
-    return order, np.flatnonzero(starts)
+    return np.arange(len(z)) if starts.all() else order, np.flatnonzero(starts)
 
 
-def _settle_ties(distances: np.ndarray, slack: np.ndarray) -> np.ndarray:
+def _settle_ties(distances: np.ndarray, slack: np.ndarray, relative: float) -> np.ndarray:
     """Give each run of sorted distances that lie within rounding of each other its first value, in place."""
     distances[distances[:, 0] <= slack, 0] = 0
-    allowed = distances * _RELATIVE + slack[:, None]
+    allowed = distances * relative + slack[:, None]
     gaps = np.diff(distances, axis=1)
     close = gaps <= allowed[:, :-1]
     rows = np.flatnonzero((close & (gaps > 0)).any(axis=1))

@@ -5,7 +5,6 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from pylda.numerics import search
-from pylda.numerics.columns import Columns
 from pylda.numerics.metrics import METRICS, Metric
 from pylda.numerics.ranks import lots, nearest
 from pylda.numerics.search import Index
@@ -17,7 +16,7 @@ def route(request, monkeypatch):
 
 
 def index_of(x, metric="euclidean"):
-    return Index(Metric.learn(metric, Columns.of(x)), x)
+    return Index(Metric.learn(metric, x), x)
 
 
 def by_cdist(x, queries, k, metric="euclidean"):
@@ -53,7 +52,7 @@ def test_ties_go_to_the_lowest_position_in_any_units(metric, values, k):
     x = rng.integers(values, size=(900, 3)).astype(float)
     queries = rng.integers(2 * values, size=(150, 3)) / 2
     expected = by_cdist(x, queries, k, metric)
-    for units, origin in [(1, 0), (0.1, 0), (5280 / 7, 1e7), (1e-9, 0), (1e60, 0)]:
+    for units, origin in [(1, 0), (0.1, 0), (5280 / 7, 1e7), (1e-9, 0), (1e12 / 7, 0)]:
         scale = units if metric == "euclidean" else np.array([units, 1, 0.3])
         positions, _ = nearest(index_of(x * scale + origin, metric), queries * scale + origin, k)
         np.testing.assert_array_equal(positions, expected[0])
@@ -81,6 +80,14 @@ def test_single_precision_loses_no_neighbour(trouble):
         rows = rows + 1e7 if trouble == "offset" else rows * 1e-60
     x, queries = rows[:1000], rows[1000:]
     assert_same(nearest(index_of(x), queries, 4), by_cdist(x, queries, 4))
+
+
+@pytest.mark.parametrize("start", [0, 1.7e9, 1.7e18])
+def test_a_large_column_of_whole_numbers_does_not_blur_a_small_one(start):
+    rng = np.random.default_rng(4)
+    x = np.column_stack([start + 4096 * rng.integers(30, size=600), rng.permutation(600) / 8])
+    queries = x[:50] + [0, 1 / 32]
+    assert_same(nearest(index_of(x), queries, 200), by_cdist(x, queries, 200))
 
 
 def test_dense_values_are_not_chained_into_one_tie():

@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from pylda import PyldaError, allocation_table, dataset, lda, qda
+
+IRIS = dataset("iris")
+FIT = lda("Species ~ .", IRIS)
+
+
+def test_iris_has_its_three_known_errors():
+    found = allocation_table(FIT)
+    assert np.flatnonzero(found.misclassified).tolist() == [70, 83, 133]
+    assert found.percent_correct == 98
+    assert found.table.columns.tolist() == [*FIT.lev, "true", "allocated"]
+    assert found.distances.idxmin(axis=1).tolist() == found.allocated.tolist()
+    assert [line.split()[0] for line in str(found).splitlines() if "*" in line] == ["70", "83", "133"]
+    assert str(found).endswith("Correct: 147 of 150 (98.0%)")
+    assert sum("color" in row.replace("versicolor", "") for row in found.to_html().split("<tr")) == 3
+
+
+def test_a_cross_validated_fit_says_so():
+    assert "Correct by leave-one-out: 146 of 150" in str(allocation_table(qda("Species ~ .", IRIS, CV=True)))
+
+
+@pytest.mark.parametrize("formula", ["Species ~ .", "factor(Species) ~ ."])
+@pytest.mark.parametrize("form", [lambda d: d, lambda d: d.to_dict("list"), pl.from_pandas])
+def test_new_rows_bring_their_groups(formula, form):
+    new = IRIS.iloc[[70, 0, 1, 2, 3]].assign(Species=["versicolor", "setosa", None, "unheard of", "setosa"])
+    new.iloc[4, 0] = np.nan
+    found = allocation_table(lda(formula, IRIS), form(new))
+    assert found.misclassified.tolist() == [True, False, False, True, False]
+    assert found.percent_correct == pytest.approx(100 / 3)
+
+
+def test_one_case():
+    assert allocation_table(FIT, IRIS.loc[70]).misclassified.to_dict() == {70: True}
+
+
+@pytest.mark.parametrize("new", [IRIS.iloc[:3, :4], IRIS.iloc[:3, :4].to_numpy()])
+def test_without_true_groups_nothing_is_judged(new):
+    found = allocation_table(FIT, new)
+    assert found.table.columns.tolist() == [*FIT.lev, "allocated"]
+    assert np.isnan(found.percent_correct)
+    assert "Correct" not in str(found)
+
+
+def test_excluded_rows_and_a_repeated_index():
+    data = IRIS.set_axis(pd.Index(np.arange(150) // 2)).copy()
+    data.iloc[0, 0] = np.nan
+    found = allocation_table(lda("Species ~ .", data, na_action="exclude"))
+    assert found.table.index.equals(data.index)
+    assert "146 of 149" in str(found)
+
+
+def test_needs_a_fit():
+    with pytest.raises(PyldaError, match="lda or qda"):
+        allocation_table(IRIS)

@@ -1,0 +1,103 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.neighbors import KNeighborsClassifier
+
+from pylda import PyldaError, dataset, predict
+from pylda.numerics import search
+from pylda.rules.nearest import knn_rule
+
+IRIS = dataset("iris")
+METRICS = ["euclidean", "standardized", "mahalanobis"]
+
+
+def sample(n, p, seed=0):
+    rng = np.random.default_rng(seed)
+    groups = rng.choice(3, n, p=[0.5, 0.3, 0.2])
+    return rng.standard_t(3, size=(n, p)) @ rng.normal(size=(p, p)) + groups[:, None], groups
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_posteriors_are_scikit_learns_vote_shares(metric):
+    (x, groups), new = sample(400, 4), sample(100, 4, seed=1)[0]
+    options = {
+        "euclidean": {},
+        "standardized": {"metric": "seuclidean", "metric_params": {"V": x.var(axis=0)}},
+        "mahalanobis": {"metric": "mahalanobis", "metric_params": {"VI": np.linalg.inv(np.cov(x.T))}},
+    }
+    expected = KNeighborsClassifier(20, algorithm="brute", **options[metric]).fit(x, groups).predict_proba(new)
+    rule = pickle.loads(pickle.dumps(knn_rule(x, groups, metric=metric)))
+    assert rule.k == 20
+    assert_allclose(predict(rule, new).posterior, expected, atol=1e-11)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("rounded", [False, True])
+def test_leave_one_out_equals_refits(metric, rounded, monkeypatch):
+    x, groups = sample(110, 3)
+    x = np.column_stack([x.round() if rounded else x, np.arange(110) == 7])  # without row 7, a constant column
+    x[3, 0] = 300
+    refits = [knn_rule(np.delete(x, i, 0), np.delete(groups, i), 4, metric).predict(x[i]) for i in range(110)]
+    for tree in (False, True):
+        monkeypatch.setattr(search, "tree_is_faster", lambda *sizes, tree=tree: tree)
+        found = knn_rule(x, groups, 4, metric).predict(method="looCV")
+        assert_allclose(found.posterior, pd.concat([refit.posterior for refit in refits]), atol=1e-11)
+        assert found.class_.tolist() == [refit.class_[0] for refit in refits]
+
+
+def test_leave_one_out_finds_nothing_in_noise():
+    # With k = 2 half the votes are tied, so the least favour to a row's own group would score 75%.
+    rng = np.random.default_rng(0)
+    groups = rng.integers(2, size=6000)
+    found = knn_rule(rng.normal(size=(6000, 2)), groups, k=2).predict(method="looCV").class_
+    assert (found == groups).mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_tied_vote_goes_to_the_nearer_voters():
+    rule = knn_rule([0.0, 1, 10, 11], ["a", "b", "b", "a"], k=2)
+    found = rule.predict([0.4, 0.6, 10.4, 10.6, 0.5])
+    assert found.class_.tolist() == ["a", "b", "b", "a", "a"]
+    assert_allclose(found.posterior, 0.5)
+
+
+def test_rows_at_one_distance_split_the_votes():
+    data = pd.DataFrame({"f": ["u"] * 100 + ["v"] * 100, "g": ["a"] * 30 + ["b"] * 70 + ["a"] * 90 + ["b"] * 10})
+    assert_allclose(knn_rule("g ~ f", data).predict({"f": ["u", "v"]}).posterior, [[0.3, 0.7], [0.9, 0.1]])
+
+
+def test_row_order_labels_and_units_do_not_matter():
+    def left_out(data):
+        return knn_rule("Species ~ Sepal.Length + Sepal.Width", data, k=6).predict(method="looCV")
+
+    changed = IRIS.sample(frac=1, random_state=0)
+    changed["Species"] = changed.Species.cat.reorder_categories(["virginica", "setosa", "versicolor"])
+    changed["Sepal.Width"] = changed["Sepal.Width"] / 2.54 + 100
+    found, expected = left_out(changed), left_out(IRIS)
+    assert_allclose(found.posterior.loc[IRIS.index, expected.posterior.columns], expected.posterior, atol=1e-11)
+
+
+def test_priors_and_costs():
+    rule = knn_rule([0.0, 1, 2, 3, 50, 60, 70, 80], list("aaabaaab"), k=4)
+    assert_allclose(rule.predict([1.0]).posterior, [[0.75, 0.25]])
+    assert_allclose(rule.predict([1.0], prior={"b": 0.6, "a": 0.4}).posterior, [[0.4, 0.6]])
+    assert rule.predict([1.0], cost=[[0, 1], [4, 0]]).class_.tolist() == ["b"]
+
+
+def test_missing_values_and_subsets():
+    data = IRIS.copy()
+    data.iloc[0, 0] = np.nan
+    rule = knn_rule("Species ~ .", data, k=1, subset=np.arange(120), na_action="exclude")
+    assert rule.N == 119
+    assert rule.class_.isna().tolist() == [True] + [False] * 119
+    assert rule.class_[1:].equals(rule.grouping[1:].rename(None))
+    assert rule.predict(data[:2]).class_.isna().tolist() == [True, False]
+    assert "k = 1, by mahalanobis distance" in str(rule)
+
+
+@pytest.mark.parametrize("arguments", [{"k": 151}, {"k": 0}, {"k": 2.5}, {"metric": "l1"}])
+def test_bad_input(arguments):
+    with pytest.raises(PyldaError, match=f"{next(iter(arguments))} must be"):
+        knn_rule("Species ~ .", IRIS, **arguments)
