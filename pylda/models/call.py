@@ -78,7 +78,7 @@ def _spell(name: str, value: Any) -> str:
     if isinstance(value, str | int | float | np.generic):
         return repr(value.item() if isinstance(value, np.generic) else value)
     variables = caller_variables()
-    if found := next((key for key in variables if variables[key] is value and not key.startswith("_")), None):
+    if found := next((key for key in variables if variables[key] is value and key[:1].isalpha()), None):
         return found
     if name == "prior":
         values = [v for _, v in value.items()] if isinstance(value, Mapping | pd.Series) else value

@@ -135,7 +135,7 @@ class GaussianFit(SampleRule):
         >>> lda("Species ~ .", dataset("iris")).distances().head(2).round(2)
            setosa  versicolor  virginica
         0    0.54        9.94      13.85
-        1    1.43        9.00      13.00
+        1    1.43        9.00      13.01
         """
         x, rows = self._rows(newdata)
         found = map_rows(x, self._model.squared_distances, len(self._prior), self._blueprint.columns)

@@ -20,7 +20,7 @@ from pylda.numerics.decision import BlockDensities, classify
 from pylda.numerics.leave_one_out import linear_left_out
 from pylda.numerics.linear import Discriminants, Pooled, discriminants
 from pylda.numerics.moments import ROUNDING, Moments
-from pylda.numerics.robust import mve_moments, t_moments
+from pylda.numerics.robust import mve_moments, t_moments, with_trimmed_means
 from pylda.numerics.shrinkage import ShrunkLeaveOneOut, fourth_powers, ledoit_wolf
 from pylda.numerics.whitening import collinear_columns, whitening
 
@@ -129,6 +129,7 @@ class LDA(GaussianFit):
         elif rows and options.method == "mve":
             moments = mve_moments(*rows, moments, options.tol, np.random.default_rng(options.seed))
             dof = moments.counts.sum() - np.count_nonzero(counts)
+            moments = with_trimmed_means(*rows, moments, options.tol)
         shrinkage = options.shrinkage
         if shrinkage == "auto":
             assert rows
@@ -172,26 +173,28 @@ class LDA(GaussianFit):
         self, prior: np.ndarray, cost: np.ndarray | None, dimen: int | None, method: str
     ) -> Callable[[Columns, RowLabels], Prediction]:
         axes = self._axes_under(prior)
+        shown = axes.rank
         if dimen is not None:
             if method in _ALL_DIMENSIONS:
                 raise PyldaError(f"method={method!r} uses every dimension, so it takes no dimen")
-            axes = axes.first(min(check_count("dimen", dimen), axes.rank))
+            shown = min(check_count("dimen", dimen), shown)
+            axes = axes if method == "predictive" else axes.first(shown)  # as in MASS
         self._check_method(method)
         from_rows = self._densities(method) if method in _ALL_DIMENSIONS else None
         from_scores = partial(_ON_SCORES[method], self._model, axes) if method in _ON_SCORES else axes.log_densities
 
         def predict(x: Columns, labels: RowLabels) -> Prediction:
-            scores = np.empty((axes.rank, x.shape[0])).T
+            scores = np.empty((shown, x.shape[0])).T
 
             def densities(block: np.ndarray, rows: slice) -> np.ndarray:
                 found = axes.scores(block.copy("K") if from_rows else block)
-                scores[rows] = found[:, : axes.rank]
+                scores[rows] = found[:, :shown]
                 return from_rows(block, rows) if from_rows else from_scores(found)
 
             decision = classify(x, densities, prior, cost, self._blueprint.columns)
             if (missing := decision.codes < 0).any():
                 scores[missing] = np.nan
-            return Prediction(decision, self._groups, labels, (scores, axis_names(axes.rank)))
+            return Prediction(decision, self._groups, labels, (scores, axis_names(shown)))
 
         return predict
 

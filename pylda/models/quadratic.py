@@ -174,7 +174,7 @@ def _one_group(
     moments: Moments, rows: tuple[Columns, np.ndarray] | None, options: Options, group: str, names: pd.Index
 ) -> tuple[np.ndarray, Whitening, float]:
     """One group's mean, whitening and degrees of freedom."""
-    n, shrinkage = moments.counts[0], options.shrinkage
+    n, shrinkage = int(moments.counts[0]), options.shrinkage
     if n < 2 or (n <= len(names) and not shrinkage):
         remedy = "use lda" if n < 2 else "use fewer variables, lda, or shrinkage='auto'"
         raise PyldaError(

@@ -7,7 +7,6 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -17,7 +16,7 @@ T = TypeVar("T")
 Item = TypeVar("Item")
 
 # Small enough to stay in cache between steps, large enough that Python's share of each step is slight.
-BLOCK_CELLS = 2**18
+BLOCK_CELLS = 2**19
 
 
 def row_blocks(n: int, width: int, least: int = 1) -> list[slice]:
@@ -31,43 +30,27 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _Loan:
-    """BLAS's threads, borrowed. The limit is process-wide, so the first borrower sets it and the last restores it."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.limit = ExitStack()
-        self.borrowers = 0
-
-    @contextmanager
-    def threads(self) -> Iterator[int]:
-        with self.lock:
-            # A nested or concurrent borrower finds the limit at one, and so works on its own thread.
-            allowed = min((library["num_threads"] for library in _blas().info()), default=1)
-            if self.borrowers == 0:
-                self.limit.enter_context(_blas().limit(limits=1))
-            self.borrowers += 1
-        try:
-            yield allowed
-        finally:
-            with self.lock:
-                self.borrowers -= 1
-                if self.borrowers == 0:
-                    self.limit.close()
+def _one_blas_thread() -> Any:
+    return _blas().limit(limits=1)
 
 
-_LOAN = _Loan()
+# BLAS's limit can be process-wide, so one caller at a time borrows its threads. Others work on their own thread.
+_BORROWED = threading.Lock()
 
 
 def in_parallel(work: Callable[[Item], T], items: Sequence[Item], gather: Callable[[Iterable[T]], Any] = list) -> Any:
     """Return ``gather(map(work, items))``. Few results wait at a time, so a reducing `gather` needs little memory."""
-    if len(items) < 2:
+    if len(items) < 2 or not _BORROWED.acquire(blocking=False):
         return gather(map(work, items))
-    with _LOAN.threads() as threads:
+    try:
+        threads = min((library["num_threads"] for library in _blas().info()), default=1)
         if threads == 1:
             return gather(map(work, items))
-        with ThreadPoolExecutor(threads) as pool:
+        # Some builds of BLAS keep a limit for each thread, hence the initializer.
+        with _one_blas_thread(), ThreadPoolExecutor(threads, initializer=_one_blas_thread) as pool:
             return gather(_in_order(pool, work, items, ahead=4 * threads))
+    finally:
+        _BORROWED.release()
 
 
 def _in_order(pool: ThreadPoolExecutor, work: Callable[[Item], T], items: Sequence[Item], ahead: int) -> Iterator[T]:

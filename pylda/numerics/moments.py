@@ -12,6 +12,8 @@ from pylda.numerics.columns import Columns
 
 # Cross-products lose as many digits as a column's unexplained share of its sum of squares has leading zeros.
 _LEAST_UNEXPLAINED = 1e-5
+# A small sample's means get a second pass. Their last bit then is R's, and it can decide the last digit printed.
+_FEW_CELLS = 2**14
 # Variation within this many units in the last place of a column's values is rounding.
 ROUNDING = 16 * np.finfo(float).eps
 
@@ -130,13 +132,20 @@ def _pooled(x: Columns, codes: np.ndarray, groups: int, weights: np.ndarray | No
     if not np.isfinite((cross or [sums])[0]).all():
         raise PyldaError("the predictors are too large to square: rescale those beyond 1e150")
     sizes = np.where(counts > 0, counts, 1)[:, None]
-    means = centre + sums / sizes
+    means = _corrected(centre, sums / sizes)
     root = _accurate_cholesky(cross[0] - (sums / sizes).T @ sums, cross[0].diagonal()) if tall else None
-    if root is None:
-        # Collinear columns, or groups far apart: settle the means, then factor the residuals themselves.
-        means = means + totals(means, cross=False)[1] / sizes
+    if root is None or n * p <= _FEW_CELLS:
+        means = _corrected(means, totals(means, cross=False)[1] / sizes)
+    if root is None:  # collinear columns, or groups far apart: factor the residuals themselves
         root = in_parallel(deviations, blocks, lambda roots: reduce(lambda a, b: stack_roots([a, b]), roots))
     return Moments(counts, means, (root,))
+
+
+def _corrected(centres: np.ndarray, mean_residuals: np.ndarray) -> np.ndarray:
+    """Their sum, without the rounding noise that a group of zeros would otherwise print as its mean."""
+    means = centres + mean_residuals
+    means[np.abs(means) < 1e-13 * np.abs(centres)] = 0
+    return means
 
 
 def _weighted(r: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

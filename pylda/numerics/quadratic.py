@@ -55,8 +55,8 @@ def triangular_scaling(metric: Whitening, leading: np.ndarray) -> np.ndarray:
     scaling = metric.coefficients(np.eye(metric.rank))
     scaling = np.linalg.qr(scaling[::-1].T, mode="r").T[::-1, ::-1]  # an RQ factorisation
     q = leading @ scaling
-    signs = np.empty(len(q))
-    for j in range(len(q)):
+    signs = np.sign(scaling.diagonal())  # a shrunk group of few rows has no such QR
+    for j in range(len(q) if len(q) == len(signs) else 0):
         signs[j] = -1 if q[j, j] >= 0 else 1
         q[j + 1 :, j + 1 :] -= np.outer(q[j + 1 :, j] / (q[j, j] - signs[j]), q[j, j + 1 :])
     return scaling * signs + 0.0

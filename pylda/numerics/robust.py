@@ -13,6 +13,7 @@ MOST_ITERATIONS = 200
 _SETTLED = 0.01
 _MOST_SUBSETS = 3000
 _SEARCH_ROWS = 1500
+_TIED = "method='mve' finds no ellipsoid, as half the rows are tied in some variable; use method='t'"
 
 
 def _squared_distances(x: Columns, codes: np.ndarray, means: np.ndarray, metric: Whitening) -> np.ndarray:
@@ -55,17 +56,33 @@ def mve_moments(x: Columns, codes: np.ndarray, start: Moments, tol: float, rng: 
         raise PyldaError(f"method='mve' needs at least {p + groups + 2} rows for {p} variables, not {n}")
     searched = np.sort(rng.choice(n, min(n, max(_SEARCH_ROWS, 5 * p)), replace=False))
     r = residuals(x.block(searched), medians, codes[searched])
-    centre, inverse_root = _least_ellipsoid(span.apply(r), _inner_half(r, p), rng)
-    metric = Whitening(span.matrix @ inverse_root, np.nan, np.nan)
-    distances = _squared_distances(x, codes, medians + r[centre].mean(axis=0), metric)
-    # Scale the ellipsoid to a normal contour, with Rousseeuw and van Zomeren's (1990) small-sample factor.
-    half = (n + p + 1) // 2
-    scale = np.partition(distances, half - 1)[half - 1] / chdtri(p, 1 - half / n) * (1 + 15 / (n - p)) ** 2
+    covered = r[_least_ellipsoid(span.apply(r), _inner_half(r, p), rng)]
+    core = group_moments(Columns.of(covered), np.zeros(len(covered), np.int8), 1)
+    metric = whitening(core, len(covered), tol)
+    if metric.rank < p:
+        raise PyldaError(_TIED)
+    distances = _squared_distances(x, codes, medians + core.means, metric)
+    # Scale the distances to those of a normal sample, at the quantile that the ellipsoid covers.
+    share = (n + p + 1) // 2 / n
+    scale = np.quantile(distances, share) / chdtri(p, 1 - share)
     inside = distances <= scale * chdtri(p, 0.025)
     for rows in members:  # a widely spread group keeps its nearer half
         inside[rows] |= distances[rows] <= np.median(distances[rows])
     kept = np.flatnonzero(inside)
     return group_moments(x.take(kept), codes[kept], groups)
+
+
+def with_trimmed_means(x: Columns, codes: np.ndarray, core: Moments, tol: float) -> Moments:
+    """Replace the means of `mve_moments` by those of all but the gross outliers.
+
+    MASS's lda keeps the ordinary means, which outliers ruin. These equal them when there are none.
+    """
+    from scipy.special import chdtri
+
+    metric = whitening(core, core.counts.sum(), tol)
+    kept = np.flatnonzero(_squared_distances(x, codes, core.means, metric) <= chdtri(metric.rank, 1e-7))
+    wide = group_moments(x.take(kept), codes[kept], len(core.counts))
+    return Moments(core.counts, np.where(wide.counts[:, None] > 0, wide.means, core.means), core.roots)
 
 
 def _inner_half(r: np.ndarray, p: int) -> np.ndarray:
@@ -76,8 +93,8 @@ def _inner_half(r: np.ndarray, p: int) -> np.ndarray:
     return np.argsort(np.square(size).sum(axis=1), kind="stable")[: (len(r) + p + 1) // 2]
 
 
-def _least_ellipsoid(z: np.ndarray, inner: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Of random sets of p+1 rows, the one whose ellipsoid, grown to hold half the rows, is least; and its whitening."""
+def _least_ellipsoid(z: np.ndarray, inner: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The rows inside the least of the ellipsoids of random sets of p+1 rows, each grown to hold half the rows."""
     n, p = z.shape
     count = min(500 * (p + 1), _MOST_SUBSETS) // 2
     # In many dimensions hardly any set drawn from all rows is free of outliers, so half come from the inner rows.
@@ -85,22 +102,23 @@ def _least_ellipsoid(z: np.ndarray, inner: np.ndarray, rng: np.random.Generator)
         [rows[rng.random((count, len(rows))).argpartition(p, axis=1)[:, : p + 1]] for rows in (np.arange(n), inner)]
     )
 
-    def roots(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        centres = z[batch].mean(axis=1, keepdims=True)
-        return centres, np.linalg.qr(z[batch] - centres, mode="r")
-
-    def log_volumes(rows: slice) -> np.ndarray:
-        centres, root = roots(subsets[rows])
+    def ellipsoids(batch: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Each set's log volume, and every row's squared distance under it."""
+        points = z[subsets[batch]]
+        centres = points.mean(axis=1, keepdims=True)
+        root = np.linalg.qr(points - centres, mode="r")
         pivots = np.abs(root.diagonal(axis1=1, axis2=2))
-        usable = pivots.min(axis=1) > 1e-8 * pivots.max(axis=1)
-        w = (z - centres[usable]) @ np.linalg.inv(root[usable])
-        radii = np.partition(np.einsum("sij,sij->si", w, w), len(inner) - 1, axis=1)[:, len(inner) - 1]
-        volumes = np.full(len(root), np.inf)
-        volumes[usable] = np.log(pivots[usable]).sum(axis=1) + p / 2 * np.log(radii)
-        return volumes
+        flat = pivots.min(axis=1) <= 1e-8 * pivots.max(axis=1)
+        root[flat], pivots[flat] = np.eye(p), np.inf
+        w = (z - centres) @ np.linalg.inv(root)
+        distances = np.einsum("sij,sij->si", w, w)
+        radii = np.partition(distances, len(inner) - 1, axis=1)[:, len(inner) - 1]
+        return np.log(pivots).sum(axis=1) + p / 2 * np.log(np.where(flat, 1, radii)), distances
 
-    volumes = np.concatenate(in_parallel(log_volumes, row_blocks(len(subsets), n * p)))
+    volumes = np.concatenate(in_parallel(lambda batch: ellipsoids(batch)[0], row_blocks(len(subsets), n * p)))
     if np.isinf(volumes.min()):
-        raise PyldaError("method='mve' found no ellipsoid, as too many rows are tied; use method='t'")
-    best = subsets[volumes.argmin()]
-    return best, np.linalg.inv(roots(best[None])[1][0])
+        raise PyldaError(_TIED)
+    # A stretched ellipsoid can win on volume by luck, so the covered rows' own volume decides between the two kinds.
+    winners = volumes.reshape(2, count).argmin(axis=1) + [0, count]
+    covered = [np.argsort(ellipsoids(slice(i, i + 1))[1][0], kind="stable")[: len(inner)] for i in winners]
+    return min(covered, key=lambda rows: np.linalg.slogdet(np.atleast_2d(np.cov(z[rows].T)))[1])
