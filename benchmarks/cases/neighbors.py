@@ -12,7 +12,6 @@ from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
 import pylda
 from benchmarks.harness import Case, R, Race, groups_frame
-from pylda.rules.nearest import knn_rule
 
 
 def numbers(n, p):
@@ -98,11 +97,13 @@ def vote(n, p, left_out):
         return KNeighborsClassifier(math.isqrt(n)).fit(z, frame.g).predict_proba(z_new[0] if z_new else None)
 
     method = "looCV" if left_out else "plug-in"
-    return Race(lambda: knn_rule("g ~ .", frame).predict(new, method=method).posterior, {"scikit-learn": scikit_learn})
+    return Race(
+        lambda: pylda.knn_rule("g ~ .", frame).predict(new, method=method).posterior, {"scikit-learn": scikit_learn}
+    )
 
 
-def bootstrap(years, replicates, peer):
-    record = pylda.dataset("nottem")
+def bootstrap(replicates, with_synhydro):
+    record, years = pylda.dataset("nottem"), 100
 
     def synhydro():
         from synhydro import KNNBootstrapGenerator
@@ -124,7 +125,7 @@ def bootstrap(years, replicates, peer):
         return out
 
     peers = {"numpy loop": plain}
-    if peer and importlib.util.find_spec("synhydro"):
+    if with_synhydro and importlib.util.find_spec("synhydro"):
         peers["synhydro"] = synhydro
     return Race(lambda: pylda.knn_bootstrap(record, 12 * years, replicates=replicates, seed=0), peers)
 
@@ -157,8 +158,8 @@ CASES = [
     Case("knn_rule, 5,000 cases on 30,000 x 6", lambda: vote(30_000, 6, False)),
     Case("knn_rule, 25 cases on 150 x 4", lambda: vote(150, 4, False)),
     Case("knn_rule, leave-one-out on 10,000 x 6", lambda: vote(10_000, 6, True)),
-    Case("knn_bootstrap, 1,000 x 100 monthly years", lambda: bootstrap(100, 1000, False), goal=20),
-    Case("knn_bootstrap, 10 x 20 monthly years", lambda: bootstrap(20, 10, True)),
+    Case("knn_bootstrap, 1,000 x 100 monthly years", lambda: bootstrap(1000, False), goal=20),
+    Case("knn_bootstrap, 10 x 100 monthly years", lambda: bootstrap(10, True)),
     Case(
         "knn_bootstrap, 1,000 x 20 years, perturbed", lambda: bootstrap_alone("nottem", replicates=1000, perturb=True)
     ),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pylda.design.frames import open_frame
 from pylda.errors import PyldaError, check_choice, check_count
 from pylda.models.arguments import read_flag, read_seed
 from pylda.neighbors.rows import read_rows
@@ -125,14 +126,25 @@ def knn_bootstrap(
     return result
 
 
+def _indexed_by_date(series: Any) -> Any:
+    """A frame with its one column of dates, if it has that in place of an index of them, made the index."""
+    table = open_frame(series, "series")
+    if table is None or (table.index is not None and is_dated(table.index)):
+        return series
+    columns = dict(zip(table.labels, map(table.column, table.names), strict=True))
+    vectors = {
+        name: pd.Index(np.asarray(column), name=name) for name, column in columns.items() if np.ndim(column) == 1
+    }
+    dates = [index for index in map(read_index, vectors.values()) if is_dated(index)]
+    if len(dates) != 1 or len(vectors) < len(columns) or any(len(v) != len(dates[0]) for v in vectors.values()):
+        return series
+    del vectors[dates[0].name]
+    return pd.DataFrame(vectors, dates[0])
+
+
 def _read_record(series: Any) -> tuple[np.ndarray, pd.Index, pd.Index]:
     """The values in time order, their columns and their index."""
-    if isinstance(series, pd.DataFrame) and not is_dated(series.index):
-        dated = [
-            name for name, dtype in series.dtypes.items() if dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype)
-        ]
-        series = series.set_index(dated[0]) if len(dated) == 1 else series
-    rows = read_rows(series, "series")
+    rows = read_rows(_indexed_by_date(series), "series")
     index, n = rows.index, len(rows.index)
     if n <= LEAST_CANDIDATES:
         raise PyldaError(f"series is too short: it has {n} rows, and needs at least {LEAST_CANDIDATES + 1}")

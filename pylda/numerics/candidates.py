@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pylda.numerics.blocks import row_blocks
+from pylda.numerics.blocks import in_parallel, row_blocks
 from pylda.numerics.whitening import squared_norms
 
 Pieces: TypeAlias = Iterator[tuple[np.ndarray, np.ndarray]]
@@ -31,7 +31,7 @@ class Tree:
         self.tree = KDTree(points, leafsize=24, balanced_tree=False, compact_nodes=False)
 
     def blocks(self, queries: int, k: int) -> list[slice]:
-        return row_blocks(queries, max(4 * k, 256))
+        return row_blocks(queries, max(4 * k, 512))
 
     def candidates(self, z: np.ndarray, k: int, stretch: np.ndarray, margin: np.ndarray) -> Pieces:
         waiting, count = np.arange(len(z)), k + 1 + k // 16
@@ -70,19 +70,23 @@ class Products:
         return 2 * (self.points.shape[1] + 4) * float(np.finfo(dtype).eps)
 
     def _factors(self, dtype: type[np.floating]) -> np.ndarray:
-        """The points with their squared lengths, and padding that fills the last layer with the worst scores."""
+        """A column for each point with its squared length, and padding that fills the last layer with the worst scores."""
         n, p = self.points.shape
-        factors = np.zeros((n + -n % self.layers, p + 1), dtype)
-        for rows in row_blocks(n, p):
-            x = (self.points[rows] - self.centre) / self.radius
-            factors[rows, :p], factors[rows, p] = x, squared_norms(x) * (1 - self._error(dtype))
-        factors[n:, p] = np.finfo(dtype).max
+        factors = np.zeros((p + 1, n + -n % self.layers), dtype)
+        factors[p, n:] = np.finfo(dtype).max
+
+        def fill(rows: slice) -> None:
+            x = self.points[rows] - self.centre
+            x /= self.radius
+            factors[:p, rows], factors[p, rows] = x.T, squared_norms(x) * (1 - self._error(dtype))
+
+        in_parallel(fill, row_blocks(n, 2 * p))
         return factors
 
     def blocks(self, queries: int, k: int) -> list[slice]:
         # Every block reads all the points, so it takes many queries to keep the multiplication busy.
         n, p = self.points.shape
-        return row_blocks(queries, n // 4, least=min(max(2 * p, 64), 2**24 // n))
+        return row_blocks(queries, n // 4, least=min(max(p, 64), 2**24 // n))
 
     def candidates(self, z: np.ndarray, k: int, stretch: np.ndarray, margin: np.ndarray) -> Pieces:
         q, margin = (z - self.centre) / self.radius, margin / self.radius
@@ -103,8 +107,9 @@ class Products:
         self, factors: np.ndarray, q: np.ndarray, k: int, stretch: np.ndarray, margin: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The pairs of query and point that may be within reach, in the order of the queries."""
-        dtype, width = factors.dtype.type, len(factors) // self.layers
-        scores = np.column_stack([-2 * q, np.ones(len(q))]).astype(dtype) @ factors.T
+        dtype, n = factors.dtype.type, factors.shape[1]
+        width = n // self.layers
+        scores = np.column_stack([-2 * q, np.ones(len(q))]).astype(dtype) @ factors
         minima = scores.reshape(len(q), self.layers, width).min(axis=1)
         # score + (1 - e)|q|^2 <= d^2 <= that + 2e(|x|^2 + |q|^2), and |x|^2 <= 2|q|^2 + 2d^2.
         error, length, underflow = self._error(dtype), squared_norms(q), float(np.finfo(dtype).tiny) * 1e4
@@ -112,6 +117,12 @@ class Products:
         reach = np.sqrt(kth / max(1 - 4 * error, 1e-9)) * stretch + margin
         limit = reach**2 * (1 + error) - (1 - 2 * error) * length + underflow
         limit = np.minimum(limit, np.finfo(dtype).max / 2).astype(dtype)
-        query, column = np.divmod(np.flatnonzero(minima <= limit[:, None]), width)
-        cells = (query * len(factors) + column)[:, None] + np.arange(0, len(factors), width)
-        return np.divmod(cells[scores.take(cells) <= limit[query, None]], len(factors))
+        # Only a stack of layers whose minimum is within the limit can hold a score that is.
+        stacks = np.flatnonzero(minima <= limit[:, None])
+        query = stacks // width
+        bottom = stacks + query * (n - width)
+        within = scores.take(np.arange(0, n, width)[:, None] + bottom) <= limit.take(query)
+        cells = np.flatnonzero(within.T)
+        stack = cells // self.layers
+        query = query.take(stack)
+        return query, bottom.take(stack) - query * n + (cells - stack * self.layers) * width

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pylda.errors import PyldaError
+from pylda.numerics.blocks import in_parallel, row_blocks
 from pylda.numerics.columns import Columns
 from pylda.numerics.moments import ROUNDING, Moments, group_moments
 from pylda.numerics.whitening import Whitening, squared_norms, whitening
@@ -75,10 +76,17 @@ class Metric:
 
     def coordinates(self, x: np.ndarray) -> np.ndarray:
         """A new array, with contiguous rows."""
-        z = x - self.centre
-        z = np.ascontiguousarray(z * self.scale if self.whitening is None else self.whitening.apply(z))
-        if max(z.max(initial=0), -z.min(initial=0)) > 1e150:
-            raise PyldaError("the distances are too large to square: rescale values beyond 1e150")
+        z = np.empty((len(x), x.shape[1] if self.whitening is None else self.whitening.rank))
+
+        def fill(rows: slice) -> None:
+            if self.whitening is None:
+                z[rows] = (x[rows] - self.centre) * self.scale
+            else:
+                np.matmul(x[rows] - self.centre, self.whitening.matrix, out=z[rows])
+            if np.abs(z[rows]).max(initial=0) > 1e150:
+                raise PyldaError("the distances are too large to square: rescale values beyond 1e150")
+
+        in_parallel(fill, row_blocks(len(x), 2 * x.shape[1], least=256))
         return z
 
     @cached_property

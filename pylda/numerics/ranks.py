@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pylda.numerics.search import Found, Index
+from pylda.numerics.search import Found, Index, equal_rows
 
 
 def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -90,11 +90,14 @@ def lots(index: Index, x: np.ndarray, k: int) -> Lots:
         rows = rows[np.lexsort((rows, np.repeat(np.arange(len(sizes)), sizes)))]
         return found.rows, np.repeat(slot.ravel(), ranks.ravel()).reshape(-1, k), sizes, rows
 
-    slots, sizes, rows, extra = np.empty((len(x), k), np.int32), [index.counts], [index.members], 0
-    for queries, slot, more_sizes, more_rows in index.search(x, k, piece):
+    members, first = equal_rows(x)  # a record of rain is mostly zeros
+    slots, sizes, rows, extra = np.empty((len(first), k), np.int32), [index.counts], [index.members], 0
+    for queries, slot, more_sizes, more_rows in index.search(x[members[first]], k, piece):
         slots[queries] = np.where(slot < points, slot, slot + extra)
         extra += len(more_sizes)
         sizes.append(more_sizes)
         rows.append(more_rows)
     size = np.concatenate(sizes)
-    return Lots(slots, size.cumsum() - size, size, np.concatenate(rows))
+    distinct = np.empty(len(x), np.intp)
+    distinct[members] = np.repeat(np.arange(len(first)), np.diff(first, append=len(x)))
+    return Lots(slots[distinct], size.cumsum() - size, size, np.concatenate(rows))

@@ -38,7 +38,7 @@ class Index:
     def __init__(self, metric: Metric, x: np.ndarray, groups: np.ndarray | None = None) -> None:
         z = metric.coordinates(x)
         self.metric = metric
-        self.members, self.first = _equal_rows(z if groups is None else np.column_stack([z, groups]))
+        self.members, self.first = equal_rows(z if groups is None else np.column_stack([z, groups]))
         self.counts = np.diff(self.first, append=len(z))
         self.leaders = self.members[self.first]
         self.points = z if len(self.first) == len(z) else z[self.leaders]
@@ -98,7 +98,7 @@ class Index:
         return points.take(order), np.sqrt(distances.take(order))
 
 
-def _equal_rows(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def equal_rows(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Positions, with equal rows together and in order, and where each set starts.
 
     Equal rows that end up in different sets only cost time: they tie.

@@ -103,9 +103,9 @@ def knn_rule(
     --------
     >>> from pylda import dataset
     >>> rule = knn_rule("Species ~ Petal.Length + Petal.Width", dataset("iris"), k=5)
-    >>> rule.predict({"Petal.Length": 5.0, "Petal.Width": 1.7}).posterior.round(2)
+    >>> rule.predict({"Petal.Length": 4.9, "Petal.Width": 1.8}).posterior.round(2)
        setosa  versicolor  virginica
-    0     0.0         0.8        0.2
+    0     0.0        0.07       0.93
     """
     check_choice("metric", metric, METRICS)
     sample = prepare(formula, data, subset=subset, na_action=na_action)

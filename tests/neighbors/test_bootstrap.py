@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
@@ -95,11 +96,16 @@ def test_perturbed_rain_is_new_but_never_negative_and_as_often_dry():
     record = pd.DataFrame({"rain": rng.gamma(0.6, 8, 3000) * (rng.random(3000) < 0.3), "t": rng.normal(size=3000)})
     synthetic = knn_bootstrap(record.assign(fixed=-2.0), 50, replicates=300, k=20, perturb=True, seed=0)
     assert synthetic.rain.min() == 0
-    assert not synthetic.rain[synthetic.rain > 0].isin(record.rain).any()
-    assert synthetic.t.max() > record.t.max()
+    assert synthetic.rain[synthetic.rain > 0].isin(record.rain).mean() < 0.01  # a lone wet neighbour has no spread
+    assert not synthetic.t.isin(record.t).any()
     assert (synthetic.fixed == -2).all()
     assert (synthetic.rain == 0).mean() == pytest.approx((record.rain == 0).mean(), abs=0.02)
     assert synthetic.rain.mean() == pytest.approx(record.rain.mean(), rel=0.08)
+
+
+def test_perturbed_values_leave_the_range_of_the_record():
+    synthetic = knn_bootstrap(NOTTEM, 24, replicates=500, perturb=True, seed=0).temperature
+    assert synthetic.min() < NOTTEM.temperature.min() < NOTTEM.temperature.max() < synthetic.max()
 
 
 def test_a_perturbation_keeps_the_neighbours_moments():
@@ -168,6 +174,8 @@ def test_mid_month_dates_periods_and_long_runs():
         NOTTEM[::-1],
         NOTTEM.temperature,
         NOTTEM.reset_index(),
+        pl.from_pandas(NOTTEM.reset_index()),
+        pd.read_csv(io.StringIO(NOTTEM.to_csv())),
         NOTTEM.set_axis(NOTTEM.index.date),
         pd.read_csv(io.StringIO(NOTTEM.to_csv()), index_col=0),
     ],

@@ -46,7 +46,7 @@ def test_without_a_query_no_row_is_its_own_neighbour(metric, k):
 
 def test_feet_per_gallon_changes_only_the_euclidean_neighbours():
     def neighbours(units, metric):
-        return nearest_neighbors(CARS * units, JEEPS.iloc[-1] * units, metric=metric).neighbor.tolist()
+        return nearest_neighbors(CARS * units, JEEPS.loc[124] * units, metric=metric).neighbor.tolist()
 
     assert set(neighbours([1, 1], "euclidean")) != set(neighbours([1, 5280], "euclidean"))
     assert neighbours([1, 1], "standardized") == neighbours([1, 5280], "standardized")

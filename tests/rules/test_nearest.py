@@ -6,9 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.neighbors import KNeighborsClassifier
 
-from pylda import PyldaError, dataset, predict
+from pylda import PyldaError, dataset, error_rate, knn_rule, predict
 from pylda.numerics import search
-from pylda.rules.nearest import knn_rule
 
 IRIS = dataset("iris")
 METRICS = ["euclidean", "standardized", "mahalanobis"]
@@ -54,6 +53,15 @@ def test_leave_one_out_finds_nothing_in_noise():
     groups = rng.integers(2, size=6000)
     found = knn_rule(rng.normal(size=(6000, 2)), groups, k=2).predict(method="looCV").class_
     assert (found == groups).mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_error_rate():
+    x, groups = sample(60, 3)
+    refits = [knn_rule(np.delete(x, i, 0), np.delete(groups, i), 4).predict(x[i]).class_[0] for i in range(60)]
+    rule, expected = knn_rule(x, groups, 4), np.mean(refits != groups)
+    assert error_rate(rule).error == pytest.approx(expected)
+    assert error_rate(rule, "kfold", k=60, seed=0).error == pytest.approx(expected)
+    assert error_rate(knn_rule(x, groups, 1), "resubstitution").error == 0
 
 
 def test_a_tied_vote_goes_to_the_nearer_voters():
