@@ -103,7 +103,8 @@ class Rule(Result, ABC):
         """Where the rule or the `cases` have discrete populations, the regions are runs of their values."""
         counted = [population for population in (*(self._populations or ()), *cases) if population.discrete]
         landmarks = np.concatenate([self._landmarks(), *(population.landmarks() for population in counted)])
-        return find_regions(self._log_densities, self._prior, self._cost, landmarks, [p.snap for p in counted])
+        lattices, tails = [population.snap for population in counted], self._populations is not None
+        return find_regions(self._log_densities, self._prior, self._cost, landmarks, lattices, tails)
 
     def regions(self) -> pd.DataFrame:
         """For a rule of one variable: the `lower` and `upper` end and the `group` of each interval, left to right.

@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pylda.errors import PyldaError
 from pylda.numerics.decision import LogDensities
 
+MOST_BOUNDARIES = 20_000
 # Each round cuts an interval into 16, so 13 rounds use up a float's 52 bits.
 _CUTS, _ROUNDS = np.linspace(0, 1, 17), 13
 _TIE = 1e-12
@@ -54,9 +56,13 @@ def find_regions(
     prior: np.ndarray,
     cost: np.ndarray | None,
     landmarks: np.ndarray,
-    lattices: Sequence[Callable[[np.ndarray], np.ndarray]] = (),
+    lattices: Sequence[Callable[[np.ndarray], np.ndarray]],
+    tails: bool,
 ) -> Regions:
-    """Find a rule's regions. For a discrete variable, each of `lattices` moves points down to possible values."""
+    """Find a rule's regions, and with `tails` those far beyond the landmarks too.
+
+    For a discrete variable, each of `lattices` moves points down to possible values.
+    """
 
     def possible(x: np.ndarray) -> np.ndarray:
         return np.concatenate([snap(x) for snap in lattices]) if lattices else x
@@ -65,11 +71,14 @@ def find_regions(
         landmarks = np.unique(landmarks[np.isfinite(landmarks)])
         low, centre, high = np.quantile(landmarks, [0.25, 0.5, 0.75])
         spread = high - low or 1.0
-        steps = spread * 2 ** np.arange(-1, 60, 0.5)
-        further = np.concatenate([centre - steps, centre + steps, np.linspace(low, high, 257)])
-        survey = _survey(log_densities, prior, cost, np.union1d(landmarks, possible(further)))
+        further = [np.linspace(low, high, 257), landmarks[[0, 0, -1, -1]] + spread * np.array([-2, -1, 1, 2])]
+        if tails:
+            further += [_tail(log_densities, centre, side * spread, lattices) for side in (-1, 1)]
+        survey = _survey(log_densities, prior, cost, np.union1d(landmarks, possible(np.concatenate(further))))
         for _ in range(_ROUNDS):
             left, right = _unsettled(survey)
+            if len(left) > MOST_BOUNDARIES:
+                raise PyldaError(f"the rule changes its group too often: the limit is {MOST_BOUNDARIES:,} boundaries")
             points = np.setdiff1d(possible((left[:, None] + (right - left)[:, None] * _CUTS).ravel()), survey.x)
             if not len(points):
                 break
@@ -81,6 +90,20 @@ def find_regions(
         ends = starts = np.array(list(map(_simplest, ends, starts)))
     codes = codes[np.append(last, -1)]
     return Regions(np.append(-np.inf, starts)[codes >= 0], np.append(ends, np.inf)[codes >= 0], codes[codes >= 0])
+
+
+def _tail(log_densities: LogDensities, centre: float, spread: float, lattices: Sequence[Callable]) -> np.ndarray:
+    """Points ever further out, until the log odds turn rough: many formulas for a density lose their digits there."""
+    steps = spread * 2 ** np.arange(-1, 50, 0.5)
+    x, nudge = centre + steps, steps / 1000
+    probes = lattices[0](x) + np.ceil(nudge) * [[-1], [0], [1]] if lattices else x + nudge * [[-1], [0], [1]]
+    found = log_densities(probes.reshape(-1, 1)).reshape(3, len(x), -1)
+    odds = found[:, :, 1:] - found[:, :, :1]
+    size = np.pad(np.abs(odds[1]), [(1, 1), (0, 0)], "edge")
+    bend = np.abs(odds[0] - 2 * odds[1] + odds[2])
+    rough = np.isfinite(bend) & (bend > 1e-4 * np.maximum(size[2:], size[:-2]) + 100 * _TIE)
+    rough &= bend > _ROUNDING * np.abs(found[1]).max(axis=1, keepdims=True)  # ordinary rounding is allowed for
+    return x[~np.logical_or.accumulate(rough.any(axis=1) & (np.abs(steps) > 100 * abs(spread)))]
 
 
 def _survey(log_densities: LogDensities, prior: np.ndarray, cost: np.ndarray | None, x: np.ndarray) -> _Survey:
