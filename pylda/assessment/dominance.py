@@ -48,7 +48,8 @@ def compare_rules(
     >>> compare_rules(best, cutpoint_rule([0, 1, 2], ["a", "b", "a", "b"]))
     'better'
     """
-    return _verdict(*_correct("compare_rules", [a, b], densities, n, seed))
+    first, second = _correct("compare_rules", [a, b], densities, n, seed)
+    return _verdict(first, second, n)
 
 
 def admissible(
@@ -78,7 +79,7 @@ def admissible(
     if not isinstance(rules, Mapping) or not rules:
         raise PyldaError("admissible needs a dict of rules by name, as in {'linear': fit, 'kernel': rule}")
     correct = _correct("admissible", list(rules.values()), densities, n, seed)
-    beaten = [any(_verdict(other, own) == "better" for other in correct) for own in correct]
+    beaten = [any(_verdict(other, own, n) == "better" for other in correct) for own in correct]
     return [name for name, lost in zip(rules, beaten, strict=True) if not lost]
 
 
@@ -120,8 +121,10 @@ def _same(a: Truth, b: Truth) -> bool:
     return True
 
 
-def _verdict(a: np.ndarray, b: np.ndarray) -> Verdict:
+def _verdict(a: np.ndarray, b: np.ndarray, n: int) -> Verdict:
     variance = _variance(a - b) if len(a) == len(b) else _variance(a) + _variance(b)
+    if max(len(a), len(b)) > 1:
+        variance += 1 / n**2  # an event too rare for any of n draws to show
     gap, noise = a.mean(axis=0) - b.mean(axis=0), _ROUNDING + _STANDARD_ERRORS * np.sqrt(variance)
     if (gap > noise).any():
         return "incomparable" if (gap < -noise).any() else "better"

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pylda.assessment.probabilities import check_rule, misclassification, square
+from pylda.assessment.probabilities import DRAWS, check_rule, misclassification, shortfall, square
 from pylda.assessment.resampling import progress, sample_rule
 from pylda.display import Result, Section, Table, format_numbers
 from pylda.errors import PyldaError, check_choice, check_count, listing, warn
@@ -19,8 +19,8 @@ from pylda.numerics.decision import LogDensities, classify
 from pylda.numerics.moments import group_moments, group_rows, merge
 from pylda.tables import cross_counts
 
-MOST_RESAMPLES = 100_000
-_OPTIONS = {"k": "kfold", "repeats": "kfold", "n": ".632+"}
+MOST_FOLDS, MOST_RESAMPLES = 10_000, 100_000
+_OPTIONS = {"k": ["kfold"], "repeats": ["kfold"], "n": [".632+", "plug-in"]}
 _NAMES = {"plug-in": "Plug-in", "resubstitution": "Resubstitution", "loo": "Leave-one-out"}
 
 
@@ -82,7 +82,7 @@ def error_rate(
     k, repeats : int, optional
         For ``"kfold"``: 10 folds by default (one for each row, if there are fewer), drawn once.
     n : int, optional
-        For ``".632+"``: 200 bootstrap samples by default.
+        For ``".632+"``: 200 bootstrap samples by default. For ``"plug-in"``: as for `misclassification`.
     seed : int or Generator, optional
 
     Examples
@@ -93,21 +93,21 @@ def error_rate(
     """
     check_choice("method", method, (*_NAMES, "kfold", ".632+"))
     for name, value in {"k": k, "repeats": repeats, "n": n}.items():
-        if value is not None and method != _OPTIONS[name]:
-            raise PyldaError(f"{name} goes with method={_OPTIONS[name]!r}, not {method!r}")
+        if value is not None and method not in _OPTIONS[name]:
+            raise PyldaError(f"{name} goes with method {listing(_OPTIONS[name])}, not {method!r}")
     check_rule("error_rate", fit)
     rng, title, details = read_seed(seed), _NAMES.get(method, ""), {}
     weights = getattr(fit, "_mix", fit._prior)
     weights = weights / weights.sum()
     if method == "plug-in":
-        found = misclassification(fit, seed=rng)
+        found = misclassification(fit, n=DRAWS if n is None else n, seed=rng)
         matrix = found.to_numpy()
         if not found.exact:
             details = {"standard error": float(np.linalg.norm(weights * np.diag(found.standard_error)))}
         return _result(fit, method, matrix, weights, details, title)
     fit = sample_rule(f"method={method!r}", fit)
     if method == "kfold":
-        k = min(10, fit.N) if k is None else check_count("k", k, 2, fit.N)
+        k = min(10, fit.N) if k is None else check_count("k", k, 2, min(fit.N, MOST_FOLDS))
         repeats = 1 if repeats is None else check_count("repeats", repeats, most=MOST_RESAMPLES)
         matrices = _k_fold(fit, k, repeats, rng)
         matrix, title = np.mean(matrices, axis=0), f"{k}-fold"
@@ -127,8 +127,9 @@ def _result(fit: Rule, method: str, matrix: np.ndarray, weights: np.ndarray, det
 
 
 def _error(matrix: np.ndarray, weights: np.ndarray) -> float:
-    # Rounded, so that 3 rows in 150 is 0.02.
-    return round(float(weights @ (1 - matrix.diagonal())), 15)
+    # One less the diagonal would lose a tiny rate. The last digit is rounded, so that 3 rows in 150 is 0.02.
+    wrong = matrix.sum(axis=1, where=~np.eye(len(matrix), dtype=bool)) + shortfall(matrix)
+    return float(f"{weights @ wrong:.15g}")
 
 
 def fitted_codes(fit: SampleRule, leave_one_out: bool) -> np.ndarray:

@@ -59,9 +59,9 @@ class Misclassification(Table):
         return Table  # the standard errors do not belong to a frame that was computed from this one
 
     def _sections(self) -> list[Section]:
-        places = 7 if self.exact else int(np.clip(1 - np.log10(self.standard_error.max(axis=None) + 1e-9), 3, 7)) + 1
+        places = int(np.clip(2 - np.log10(self.standard_error.to_numpy().max() + 1e-9), 3, 7))
         kind = "exact" if self.exact else "simulated"
-        sections = [Section(f"Probabilities of allocation ({kind}):", Table(self).round(min(places, 7)))]
+        sections = [Section(f"Probabilities of allocation ({kind}):", Table(self).round(places))]
         if not self.exact:
             sections.append(Section("Standard errors:", self.standard_error.round(places), digits=2))
         if self.unallocated.any():
@@ -119,6 +119,12 @@ def square(values: np.ndarray, levels: pd.Index) -> Table:
     return labelled_table(values, [levels, levels], ["true", "allocated"])
 
 
+def shortfall(matrix: np.ndarray) -> np.ndarray:
+    """What each row lacks of 1, beyond rounding: the share that is allocated to no group."""
+    rest = 1 - matrix.sum(axis=1)
+    return np.where(rest > 1e-9, rest, 0)
+
+
 def check_rule(function: str, rule: Any) -> None:
     if not isinstance(rule, Rule):
         raise PyldaError(f"{function} needs a fit or a rule, not {type(rule).__name__}")
@@ -163,8 +169,7 @@ def _columns(rule: Rule, truth: Truth) -> list[int]:
 def _by_regions(rule: Rule, populations: Sequence[Population]) -> np.ndarray:
     lower, upper, codes = rule._regions(populations)
     found = np.array([np.bincount(codes, p.mass(lower, upper), len(rule._prior)) for p in populations], float)
-    rest = 1 - found.sum(axis=1)
-    return np.column_stack([found, np.where(rest > 1e-9, rest, 0)])[None]
+    return np.column_stack([found, shortfall(found)])[None]
 
 
 def _linear_form(rule: Rule) -> tuple[Pooled, np.ndarray] | None:

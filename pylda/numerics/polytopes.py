@@ -32,6 +32,8 @@ def first_place(means: np.ndarray, loadings: np.ndarray, replicates: int, rng: n
         if not always_ahead.any():
             inside = _inside(normals[moves] / size[moves, None], bounds[moves] / size[moves], points)
             found[:, j] = inside.reshape(len(found), -1).mean(axis=1) if inside.size > 1 else inside
+    # Small probabilities are integrated more accurately than large ones, so the largest is what they leave.
+    found[:, found.mean(axis=0).argmax()] += 1 - found.sum(axis=1)
     return found
 
 

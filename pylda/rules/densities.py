@@ -18,7 +18,7 @@ from pylda.numerics.whitening import Whitening
 MOST_OUTCOMES = 500_000
 # Below this, a log density that was computed as log(pdf) has lost its digits.
 SUBNORMAL = -730.0
-_TAIL = np.logspace(-12, -2.5, 20)
+_TAIL = np.logspace(-12, -3, 10)
 _TOWARD = 2.0 ** -np.arange(1, 60)
 
 
@@ -80,8 +80,11 @@ def _one_variable(given: Any, name: str) -> Population:
     if type(family).__name__ in ("norm_gen", "Normal", "StandardNormal"):
         sd = given.std() if hasattr(given, "std") else given.standard_deviation()
         return _normal(np.array([given.mean()], float), np.array([[sd]], float))
+    if type(family).__name__ == "vonmises_gen" and np.isinf(support).all():
+        scale = dict(zip(("kappa", "loc", "scale"), given.args, strict=False), **given.kwds).get("scale", 1)
+        return Angle(given, -np.pi * scale, np.pi * scale)
     if hasattr(given, "icdf"):
-        discrete = hasattr(given, "pmf") and given.pmf(given.median()) > 0
+        discrete = any(base.__name__ == "DiscreteDistribution" for base in type(given).__mro__)
         given = _Renamed(given)
     else:
         discrete = hasattr(given, "pmf")
@@ -137,7 +140,7 @@ class Measured(Population):
 
     def log_density(self, x: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return self.source.logpdf(x[:, 0])
+            return np.where((self.low <= x) & (x <= self.high), self.source.logpdf(x), -np.inf)[:, 0]
 
     def underflows(self, x: np.ndarray, log_density: np.ndarray) -> np.ndarray:
         lost = (log_density < SUBNORMAL) & (self.low < x[:, 0]) & (x[:, 0] < self.high)
@@ -146,9 +149,17 @@ class Measured(Population):
         if len(at := x[lost, 0]):
             with np.errstate(all="ignore"):
                 plain = np.log(self.source.pmf(at) if self.discrete else self.source.pdf(at)) == log_density[lost]
-                # A gap in the support has probability on both sides; a tail does not.
-                lost[lost] = plain & (np.minimum(self.source.cdf(at), self.source.sf(at)) < 1e-15)
+            lost[lost] = plain & self._in_tails(at)
         return lost
+
+    def _in_tails(self, x: np.ndarray) -> np.ndarray:
+        """As opposed to a gap in the support, where the density is truly 0."""
+        return ~((self._tails[0, 0] <= x) & (x <= self._tails[1, 0]))
+
+    @cached_property
+    def _tails(self) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return np.array([self.source.ppf(_TAIL), self.source.isf(_TAIL)])
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         return self.source.ppf(even_uniforms(n, 1, rng))
@@ -159,9 +170,9 @@ class Measured(Population):
     @cached_property
     def _landmarks(self) -> np.ndarray:
         with np.errstate(all="ignore"):
-            body = self.source.ppf(np.linspace(0.005, 0.995, 199))
+            body = self.source.ppf(np.linspace(0.01, 0.99, 50))
             ends, width = np.array([self.low, self.high]), body[-1] - body[0]
-            found = [body, np.linspace(body[0], body[-1], 1025), self.source.ppf(_TAIL), self.source.isf(_TAIL)]
+            found = [body, np.linspace(body[0], body[-1], 1025), *self._tails]
             found += [ends, np.nextafter(ends, [-np.inf, np.inf]), self.low + width * _TOWARD]
             found += [self.high - width * _TOWARD, np.linspace(self.low, self.high, 1025)]
         found += [_one_variable(part, "a component").landmarks() for part in getattr(self.source, "components", ())]
@@ -171,6 +182,17 @@ class Measured(Population):
         with np.errstate(all="ignore"):
             below, above = self.source.cdf([lower, upper]), self.source.sf([lower, upper])
         return np.where(below[0] > 0.5, above[0] - above[1], below[1] - below[0])
+
+
+class Angle(Measured):
+    """A periodic density, on the one turn from `low` to `high`. Its cdf gains 1 with every turn."""
+
+    def landmarks(self) -> np.ndarray:
+        wrapped = self.low + (self.source.ppf(np.linspace(1e-4, 1 - 1e-4, 50)) - self.low) % (self.high - self.low)
+        return np.append(wrapped, np.linspace(self.low, self.high, 1025))
+
+    def mass(self, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        return super().mass(lower.clip(self.low, self.high), upper.clip(self.low, self.high))
 
 
 class Counted(Measured):
@@ -187,6 +209,14 @@ class Counted(Measured):
     def snap(self, x: np.ndarray) -> np.ndarray:
         return self._anchor + np.floor(x - self._anchor)
 
+    @property
+    def _listed(self) -> np.ndarray | None:
+        """The values of a distribution that was given as a table."""
+        return getattr(getattr(self.source, "dist", self.source), "xk", None)
+
+    def _in_tails(self, x: np.ndarray) -> np.ndarray:
+        return np.full(len(x), self._listed is None)
+
     @cached_property
     def _anchor(self) -> float:
         """The fraction by which the possible values miss the integers."""
@@ -194,21 +224,20 @@ class Counted(Measured):
 
     @cached_property
     def _landmarks(self) -> np.ndarray:
-        listed = getattr(getattr(self.source, "dist", self.source), "xk", None)
-        if listed is not None:
-            return listed + (self.low - listed.min())
+        if self._listed is not None:
+            return self._listed + (self.low - self._listed.min())
         # Quantiles are avoided: scipy finds those of a heavy tail by adding up every term.
         with np.errstate(all="ignore"):
             mean, sd = self.source.mean(), np.sqrt(self.source.var())
-        centre = mean if np.isfinite(mean) else self.low
-        near = centre + np.append(np.arange(-200, 201), sd * np.linspace(-8, 8, 129))
+            steps = np.append(np.arange(-200, 201), sd * np.linspace(-8, 8, 129))
+        near = (mean if np.isfinite(mean) else self.low) + steps
         found = np.concatenate([near, [self.low - 1, self.low, self.high, self.high + 1]])
         return self.snap(found[np.isfinite(found)])
 
     def mass(self, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         # Not every cdf of scipy's is flat between the possible values.
         ends = np.array([lower, upper])
-        if getattr(getattr(self.source, "dist", self.source), "xk", None) is None:
+        if self._listed is None:
             ends = self.snap(ends)
         with np.errstate(all="ignore"):
             return super().mass(*ends) + np.where(np.isfinite(lower), self.source.pmf(lower), 0)

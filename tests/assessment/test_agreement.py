@@ -1,0 +1,58 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from pylda import PyldaError, confusion, dataset, lda
+
+CARET = json.loads((Path(__file__).parents[1] / "reference" / "confusion.json").read_text())
+BY_CLASS = ["Sensitivity", "Specificity", "Precision", "F1", "Neg Pred Value", "Prevalence", "Detection Rate"]
+BY_CLASS += ["Detection Prevalence", "Balanced Accuracy"]
+OVERALL = ["Accuracy", "AccuracyLower", "AccuracyUpper", "Kappa", "AccuracyNull", "AccuracyPValue", "McnemarPValue"]
+
+
+@pytest.mark.parametrize("case", CARET.values(), ids=CARET)
+def test_figures_are_carets(case):
+    counts = np.array(case["counts"])
+    codes = np.repeat(np.indices(counts.shape).reshape(2, -1), counts.ravel(), axis=1)
+    found = confusion(*(pd.Categorical.from_codes(each, case["levels"]) for each in codes))
+    overall = [found.accuracy, *found.accuracy_interval, found.kappa, found.no_information_rate, found.p_value]
+    assert_allclose([*overall, found.mcnemar_p_value], np.array([case["overall"][name] for name in OVERALL], float))
+    expected = np.array([case["by_class"][name] for name in BY_CLASS], float).T
+    # caret has no negative predictive value for a group without rows, though its counts define one.
+    empty = counts.sum(axis=1) == 0
+    expected[empty, 4] = 1
+    assert_allclose(found.by_class, expected)
+    assert "allocated" in repr(found)
+
+
+def test_a_fit_gives_its_own_rows():
+    iris = dataset("iris")
+    fit = lda("Species ~ Sepal.Length + Sepal.Width", iris, CV=True)
+    for found in [confusion(fit), confusion(iris.Species, fit.predict(method="looCV"))]:
+        assert found.table.to_numpy().tolist() == CARET["iris"]["counts"]
+    assert (found.table.index.name, found.table.columns.name) == ("true", "allocated")
+
+
+def test_groups_are_matched_by_name_and_the_table_is_square():
+    found = confusion(pd.Categorical([2, 1, 1, 3], [3, 2, 1]), [2.0, 1.0, 4.0, np.nan])
+    assert found.table.index.tolist() == found.table.columns.tolist() == [3, 2, 1, 4]
+    assert found.table.to_numpy().tolist() == [[0, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 1], [0, 0, 0, 0]]
+    assert (found.N, found.missing) == (3, 1)
+    assert "1 row with a missing group" in repr(found)
+
+
+def test_bad_input():
+    for arguments, message in [
+        (([1, 2],), "needs the true groups"),
+        (([1, 2], [1, 2, 2]), "has 2 values"),
+        ((pd.Series([1, 2]), pd.Series([1, 2], [5, 6])), "different indexes"),
+        ((["a", "b"], [0, 1]), "none is in both"),
+        ((["a", None], [None, "a"]), "no row"),
+        (([0, 1] * 3000, np.arange(6000)), "6,000 groups"),
+    ]:
+        with pytest.raises(PyldaError, match=message):
+            confusion(*arguments)

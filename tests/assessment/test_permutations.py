@@ -1,0 +1,119 @@
+import io
+import tracemalloc
+import warnings
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from pylda import PyldaError, PyldaWarning, fisher_rule, kernel_rule, knn_rule, lda, lr_rule, ml_rule, qda
+from pylda import permutation_test as shuffled
+from pylda.assessment.resampling import progress
+
+
+def sample(sizes=(7, 9, 14), p=3, seed=0):
+    rng = np.random.default_rng(seed)
+    groups = np.repeat(range(len(sizes)), sizes)
+    return rng.normal(size=(len(groups), p)), groups
+
+
+def assert_equals_refits(make, x, groups, loo, n):
+    def rate(labels):
+        return np.mean(make(x, labels).predict(method="looCV" if loo else "plug-in").class_ == labels)
+
+    rng = np.random.default_rng(1)
+    found = shuffled(make(x, groups), n, seed=1, method="loo" if loo else "resubstitution")
+    null = [rate(rng.permutation(groups)) for _ in range(n)]
+    assert found.null.tolist() == null
+    assert found.observed == rate(groups)
+    assert found.p_value == (1 + sum(value >= found.observed for value in null)) / (1 + n)
+
+
+@pytest.mark.parametrize("loo", [False, True])
+@pytest.mark.parametrize("options", [{}, {"prior": [0.6, 0.4, 0]}, {"method": "mle"}])
+def test_batched_lda_equals_refits(options, loo):
+    assert_equals_refits(partial(lda, **options), *sample(), loo, n=40)
+
+
+@pytest.mark.parametrize("loo", [False, True])
+@pytest.mark.parametrize("oddity", ["collinear", "nearly collinear", "one-row column", "ties", "wide", "singleton"])
+def test_awkward_samples_equal_refits(oddity, loo):
+    x, groups = sample((1, 9, 14) if oddity == "singleton" else (10, 10, 10), p=28 if oddity == "wide" else 3)
+    if oddity.endswith("collinear"):
+        x[:, 2] = x[:, 0] + x[:, 1] + x[:, 2] * (1e-4 if oddity.startswith("nearly") else 0)
+    if oddity == "one-row column":
+        x[:, 2] = np.arange(len(x)) == 4
+    if oddity == "ties":
+        x = np.round(2 * x[:, :1]) + 1000
+    with warnings.catch_warnings(action="ignore", category=PyldaWarning):
+        assert_equals_refits(lda, x, groups, loo, n=2 if oddity == "wide" else 25)
+
+
+@pytest.mark.parametrize("loo", [False, True])
+@pytest.mark.parametrize(
+    "make",
+    [qda, fisher_rule, lr_rule, partial(lr_rule, covariance="separate"), kernel_rule, knn_rule]
+    + [partial(lda, shrinkage=0.3), partial(qda, shrinkage="auto")],
+)
+def test_every_rule_equals_refits(make, loo):
+    assert_equals_refits(make, *sample(), loo, n=8)
+
+
+def test_a_cv_fit_is_tested_by_leave_one_out():
+    fit = lda(*sample(), CV=True)
+    found = shuffled(fit, 99, 0)
+    assert (found.method, found.observed) == ("loo", np.mean(fit.class_ == fit.grouping))
+    assert "leave-one-out" in repr(found)
+
+
+@pytest.mark.parametrize("CV", [False, True])
+def test_p_values_are_uniform_under_the_null(CV):
+    rng, spread = np.random.default_rng(0), []
+    for seed in range(250):
+        found = shuffled(lda(*sample((20, 20, 20), seed=seed), CV=CV), 49, seed)
+        # Rates are discrete, so a p-value is uniform only once it is spread over its ties.
+        spread.append(found.p_value - rng.random() * (1 + np.sum(found.null == found.observed)) / 50)
+    assert stats.kstest(spread, "uniform").pvalue > 0.01
+
+
+def test_permutations_that_qda_cannot_fit_are_set_aside():
+    x, groups = sample((8, 8), p=2)
+    x[:, 1] = np.isin(np.arange(16), [0, 8])
+    found = shuffled(qda(x, groups), 40, seed=0)
+    assert (len(found.null), found.null.min() > 0) == (40, True)
+    assert 15 < found.redrawn < 70
+    assert "set aside" in repr(found)
+
+
+def test_memory_beyond_the_result_does_not_grow():
+    fit, peaks = lda(*sample((30, 30))), []
+    for n in [10_000, 100_000]:
+        tracemalloc.start()
+        found = shuffled(fit, n, seed=0)
+        peaks.append(tracemalloc.get_traced_memory()[1] - found.null.nbytes)
+        tracemalloc.stop()
+    assert peaks[1] < 1.1 * peaks[0]
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_only_in_a_terminal(monkeypatch, terminal):
+    stream = io.StringIO()
+    stream.isatty = lambda: terminal
+    monkeypatch.setattr("sys.stderr", stream)
+    with progress(10, "permutation") as bar:
+        bar.refresh()
+    assert ("0/10" in stream.getvalue()) == terminal
+
+
+def test_bad_input():
+    fit = lda(*sample())
+    for call, message in [
+        (lambda: shuffled(fit, 0), "n must be"),
+        (lambda: shuffled(fit, 10**12), "100,000,000"),
+        (lambda: shuffled(fit, seed="x"), "seed"),
+        (lambda: shuffled(fit, method="kfold"), "method must be"),
+        (lambda: shuffled(ml_rule({0: stats.norm(), 1: stats.norm(1)})), "fitted to a sample"),
+    ]:
+        with pytest.raises(PyldaError, match=message):
+            call()
