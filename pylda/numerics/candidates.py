@@ -70,7 +70,7 @@ class Products:
         return 2 * (self.points.shape[1] + 4) * float(np.finfo(dtype).eps)
 
     def _factors(self, dtype: type[np.floating]) -> np.ndarray:
-        """A column for each point with its squared length, and padding that fills the last layer with the worst scores."""
+        """A column for each point and its squared length. Padding fills the last layer with the worst scores."""
         n, p = self.points.shape
         factors = np.zeros((p + 1, n + -n % self.layers), dtype)
         factors[p, n:] = np.finfo(dtype).max
