@@ -6,18 +6,16 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from pylda.design import prepare
 from pylda.display import Result, Section
 from pylda.errors import PyldaError, listing
 from pylda.inference.multivariate import FTest
 from pylda.inference.printing import p_text
-from pylda.models.call import one_of
 from pylda.models.gaussian import GaussianFit
+from pylda.models.prediction import Groups
 from pylda.numerics.moments import Moments, group_moments
 from pylda.numerics.quadratic import triangular_whitening
 from pylda.numerics.whitening import collinear_columns
-
-_SINGULAR = 1e-7  # qda's default `tol`
+from pylda.rules.estimated import SEPARATE_TOL, read_sample
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +43,7 @@ class BoxM(Result):
     F_p_value: float
     ldet: pd.Series
     pooled_ldet: float
+    _declared: pd.Index
 
     def _sections(self) -> list[Section]:
         lines = [
@@ -83,26 +82,23 @@ def box_m(
     >>> round(test.statistic, 2), test.df
     (140.94, 20)
     """
-    x, data = one_of(("formula", formula), ("x", x)), one_of(("data", data), ("grouping", grouping))
-    if x is None:
-        raise PyldaError("box_m needs a formula, x and grouping, or an lda or qda fit")
-    if not isinstance(x, GaussianFit):
-        sample = prepare(x, data, subset=subset, na_action=na_action)
-    elif data is not None or subset is not None or na_action != "omit":
+    if not isinstance(formula, GaussianFit):
+        sample = read_sample("box_m", formula, data, x, grouping, subset, na_action)
+    elif any(given is not None for given in (data, x, grouping, subset)) or na_action != "omit":
         raise PyldaError("box_m(fit) tests the fitted rows, so it takes no data, subset or na_action")
-    elif x._separate:
-        return box_test(x._moments, x._groups.levels, x._blueprint.columns)
+    elif formula._separate:
+        return box_test(formula._moments, formula._groups, formula._blueprint.columns)
     else:
-        sample = x._verified()
+        sample = formula._verified()
     moments = group_moments(sample.x, sample.codes, len(sample.levels), separate=True)
-    return box_test(moments, sample.levels, sample.blueprint.columns)
+    return box_test(moments, Groups(sample.levels, sample.declared_levels), sample.blueprint.columns)
 
 
-def box_test(moments: Moments, levels: pd.Index, names: pd.Index) -> BoxM:
+def box_test(moments: Moments, labels: Groups, names: pd.Index) -> BoxM:
     """The test, from moments that were kept separate. The approximations are those of Box (1949)."""
     from scipy.special import chdtrc
 
-    groups, p = moments.means.shape
+    levels, (groups, p) = labels.levels, moments.means.shape
     if small := levels[moments.counts <= p].tolist():
         raise PyldaError(f"Box's M needs {p + 1:,} rows in each group, and {listing(small)} has fewer")
     dof = moments.counts - 1.0
@@ -119,15 +115,15 @@ def box_test(moments: Moments, levels: pd.Index, names: pd.Index) -> BoxM:
         bound = df2 / (1 - c1 + 2 / df2)
         f = df2 * m / (df * (bound - m)) if m < bound else np.inf
     p_values = float(chdtrc(df, chisq)), float(FTest(f, df, df2).p_value)
-    return BoxM(m, chisq, df, p_values[0], float(f), df2, p_values[1], pd.Series(ldet, levels), pooled)
+    return BoxM(m, chisq, df, p_values[0], float(f), df2, p_values[1], pd.Series(ldet, levels), pooled, labels.declared)
 
 
 def _log_det(moments: Moments, where: str, names: pd.Index) -> float:
-    metric = triangular_whitening(moments, (moments.counts - 1).sum(), _SINGULAR)
+    metric = triangular_whitening(moments, (moments.counts - 1).sum(), SEPARATE_TOL)
     if metric is not None:
         return float(metric.log_det)
     if moments.constant.any():
         cause = f"nothing varies in {listing(names[moments.constant])}"
     else:
-        cause = f"{listing(names[collinear_columns(moments, _SINGULAR)])} are collinear"
+        cause = f"{listing(names[collinear_columns(moments, SEPARATE_TOL)])} are collinear"
     raise PyldaError(f"Box's M needs covariances of full rank, but within {where} {cause}")

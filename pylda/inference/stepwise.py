@@ -6,18 +6,17 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from pylda.design import Blueprint, Sample, prepare
+from pylda.design import Blueprint, Sample
 from pylda.design.syntax import Chain, Expression, deparse, parse
 from pylda.design.terms import Run
 from pylda.display import Result, Section
-from pylda.errors import PyldaError
 from pylda.inference.multivariate import wilks_test
 from pylda.inference.printing import section_of_tests
 from pylda.inference.selection import forward_selection
 from pylda.models.arguments import read_number
-from pylda.models.call import one_of
 from pylda.models.linear import check_pooled
 from pylda.numerics.moments import Moments, group_moments
+from pylda.rules.estimated import read_sample
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,11 +75,8 @@ def greedy_wilks(
     >>> greedy_wilks("Species ~ .", dataset("iris"), niveau=0.01).formula
     'Species ~ Petal.Length + Sepal.Width + Petal.Width'
     """
-    x, data = one_of(("formula", formula), ("x", x)), one_of(("data", data), ("grouping", grouping))
-    if x is None:
-        raise PyldaError("greedy_wilks needs a formula, or x and grouping")
     niveau = read_number("niveau", niveau, 5e-324, 1, "above 0 and at most 1")
-    sample = prepare(x, data, subset=subset, na_action=na_action)
+    sample = read_sample("greedy_wilks", formula, data, x, grouping, subset, na_action)
     return stepwise(group_moments(sample.x, sample.codes, len(sample.levels)), sample, niveau)
 
 

@@ -1,0 +1,74 @@
+"""`plot`: the picture that suits each kind of fit or result."""
+
+from functools import singledispatch
+from typing import Any
+
+from pylda.assessment import Confusion, ErrorRate, Misclassification, PermutationTest
+from pylda.display import Table
+from pylda.errors import PyldaError
+from pylda.inference import BoxM, Stepwise
+from pylda.inference.report import Summary
+from pylda.models import LDA, Rule
+from pylda.neighbors import MetricComparison, SyntheticSeries
+from pylda.plots import results
+from pylda.plots.metrics import plot_metrics
+from pylda.plots.partitions import partimat
+from pylda.plots.scores import plot_lda
+from pylda.plots.series import plot_series
+
+
+@singledispatch
+def plot(result: Any, /, **options: Any) -> Any:
+    """Draw a fit, a rule or a result. Nothing is shown: call ``pyplot.show()``, or save ``ax.figure``.
+
+    Parameters
+    ----------
+    result
+        An lda fit gives histograms of one discriminant, or the scores on two. Any other rule gives `partimat`.
+        A two-way `table` is drawn too, as are the results of `confusion`, `error_rate`, `misclassification`,
+        `permutation_test`, `compare_metrics`, `knn_bootstrap`, `summary`, `box_m` and `greedy_wilks`.
+    ax : Axes or array of Axes, optional
+        Where to draw: one for each panel.
+    dimen : int, str or list of str, optional
+        For lda: how many discriminants to show, or their names. More than two give `pairs`.
+    level : float or None
+        For fits and rules: the probability within each group's ellipse; None for no ellipses.
+    arrows : bool or list of str
+        For lda: draw the ten variables that correlate most with the axes, or those named.
+    nbins, breaks, type, sep
+        For one discriminant: as in `ldahist`.
+    variables : list of str, optional
+        For rules, `compare_metrics` and `knn_bootstrap`: the variables to show.
+    densities, xlim
+        For a rule of one variable: as in `partimat`.
+    k : int, optional
+        For `compare_metrics`: how many neighbours to mark.
+
+    Returns
+    -------
+    Axes, or an array of them if there are several panels
+
+    Examples
+    --------
+    >>> from pylda import dataset, lda
+    >>> plot(lda("Species ~ .", dataset("iris")), arrows=True).get_xlabel()
+    'LD1 (99.1%)'
+    """
+    raise PyldaError(
+        f"plot cannot draw a {type(result).__name__}. It takes a fit, a rule, a two-way table, or the result of a "
+        "test, an error rate, compare_metrics or knn_bootstrap, as it was returned"
+    )
+
+
+plot.register(LDA, plot_lda)
+plot.register(Rule, partimat)
+plot.register(Summary, lambda report, **options: plot(report._fit, **options))
+plot.register(Table, results.plot_table)
+plot.register(Confusion, results.plot_confusion)
+plot.register(ErrorRate, results.plot_error_rate)
+plot.register(Misclassification, results.plot_misclassification)
+plot.register(PermutationTest, results.plot_permutations)
+plot.register(Stepwise, results.plot_steps)
+plot.register(BoxM, results.plot_box_m)
+plot.register(MetricComparison, plot_metrics)
+plot.register(SyntheticSeries, plot_series)

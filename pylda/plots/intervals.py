@@ -1,0 +1,184 @@
+"""A rule of one variable: its densities, its cut points and the areas that are its errors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pylda.assessment.probabilities import Truth, allocation_probabilities
+from pylda.display import label
+from pylda.errors import PyldaError
+from pylda.models import Rule, SampleRule
+from pylda.numerics.columns import Columns
+from pylda.numerics.populations import Population
+from pylda.numerics.regions import Regions
+from pylda.plots import canvas
+from pylda.plots.canvas import AS_TEXT, INK, Axes, Look
+from pylda.plots.points import draw_points, error_key, mark_errors, thinned, thinning_note, typical_rows
+
+_MOST_BARS = 60
+_MOST_CUT_LINES = 20
+
+
+def plot_intervals(rule: Rule, truth: Truth | None, xlim: Any, ax: Axes) -> Axes:
+    """Draw the regions under the densities of `truth`, by default the rule's own; without any, under its rows."""
+    if truth is None and rule._populations is not None:
+        truth = Truth(rule._groups.levels, rule._populations)
+    own = canvas.looks(rule._groups.levels, rule._groups.declared)
+    errors = (
+        None if truth is None else 1 - allocation_probabilities(rule, truth, 1, np.random.default_rng(0))[0].diagonal()
+    )
+    regions = rule._regions(truth.populations if truth else ())
+    # A discrete variable's regions end at its values, and are drawn as meeting halfway between them.
+    lower, upper = regions.lower.copy(), regions.upper.copy()
+    if truth and truth.populations[0].discrete:
+        lower[1:] = upper[:-1] = (upper[:-1] + lower[1:]) / 2
+        lower[0], upper[-1] = -np.inf, np.inf
+    cuts = np.unique([lower, upper])
+    cuts = cuts[np.isfinite(cuts)]
+    low, high = _limits(rule, truth, cuts) if xlim is None else _read_limits(xlim)
+    ax = canvas.panel(ax, 8.5, 4.5 if truth or isinstance(rule, SampleRule) else 2)
+    for start, end, code in zip(lower.clip(low, high), upper.clip(low, high), regions.codes, strict=True):
+        if start < end:
+            ax.axvspan(start, end, color=own[code].colour, alpha=0.1, linewidth=0, zorder=0, gid="region")
+    _draw_cuts(ax, cuts[(low <= cuts) & (cuts <= high)], high - low)
+    ax.set_xlim(low, high)
+    if truth and errors is not None:
+        groups, weights, codes = _matched(rule, truth, own)
+        draw = _draw_masses if truth.populations[0].discrete else _draw_curves
+        draw(ax, regions, list(zip(truth.populations, groups, weights, codes, strict=True)))
+        kind = "probability" if truth.populations[0].discrete else "density"
+        ax.set_ylabel(f"Prior × {kind}" if np.ptp(weights) else kind.capitalize())
+        names = [f"{group.name} ({max(error, 0):.1%})" for group, error in zip(groups, errors, strict=True)]
+        keys = [canvas.key(color=group.colour) for group in groups]
+        canvas.legend([ax], list(zip(names, keys, strict=True)), "Misallocated (shaded)")
+    elif isinstance(rule, SampleRule):
+        _draw_rows(ax, rule, own)
+    else:
+        ax.set_yticks([])
+        keys = [canvas.key("s", color=group.colour, alpha=0.3, markersize=10) for group in own]
+        canvas.legend([ax], [(group.name, key) for group, key in zip(own, keys, strict=True)], "Allocated to")
+    ax.set_xlabel(canvas.wrapped(canvas.variable_names(rule._blueprint)[0], 60), **AS_TEXT)
+    return ax
+
+
+def _matched(rule: Rule, truth: Truth, own: list[Look]) -> tuple[list[Look], np.ndarray, list[int]]:
+    """For each true group: its look, its density's weight, and its code in the rule, or -1."""
+    where = {label(level): code for code, level in enumerate(rule._groups.levels)}
+    codes = [where.get(label(level), -1) for level in truth.levels]
+    further = iter(range(len(rule._groups.declared), len(rule._groups.declared) + len(codes)))
+    groups = [
+        own[code] if code >= 0 else canvas.look(next(further), level)
+        for code, level in zip(codes, truth.levels, strict=True)
+    ]
+    # Weighted by an unequal prior, the curves still cross at the cut points.
+    weighted = min(codes) >= 0 and np.ptp(rule._prior) > 1e-12
+    return groups, rule._prior[codes] if weighted else np.ones(len(codes)), codes
+
+
+def _read_limits(xlim: Any) -> tuple[float, float]:
+    ends = pd.to_numeric(np.ravel(xlim), errors="coerce").astype(float)
+    if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] >= ends[1]:
+        raise PyldaError(f"xlim must be two increasing numbers, not {xlim!r}")
+    return ends[0], ends[1]
+
+
+def _limits(rule: Rule, truth: Truth | None, cuts: np.ndarray) -> tuple[float, float]:
+    """Where nearly all cases fall, and any cut points near there."""
+    if truth:
+        ends = np.ravel([_span(population) for population in truth.populations])
+    elif isinstance(rule, SampleRule):
+        ends = rule._verified().x.block()[:, 0]
+    else:
+        ends = np.add.outer(
+            cuts if len(cuts) else [0], np.array([-1, 1]) * (0.3 * np.ptp(cuts) if len(cuts) > 1 else 1)
+        )
+    low, high = ends.min(), ends.max()
+    near = cuts[np.abs(cuts - (low + high) / 2) < 0.7 * (high - low)]
+    low, high = near.min(initial=low), near.max(initial=high)
+    margin = max(0.04 * (high - low), 0.6 if truth and truth.populations[0].discrete else 0) or 1
+    return low - margin, high + margin
+
+
+def _span(population: Population) -> np.ndarray:
+    if not population.discrete:
+        least, lower, upper, most = np.quantile(typical_rows(population), [0.0007, 0.25, 0.75, 0.9993])
+        return np.clip([least, most], lower - 5 * (upper - lower), upper + 5 * (upper - lower))  # long tails are cut
+    values = np.unique(population.landmarks())
+    below = population.mass(np.full(len(values), -np.inf), values)
+    return values[np.searchsorted(below, [0.002, 0.998]).clip(0, len(values) - 1)]
+
+
+def _draw_cuts(ax: Axes, cuts: np.ndarray, span: float) -> None:
+    if len(cuts) > _MOST_CUT_LINES:
+        return
+    labelled: list[float] = []
+    for cut in cuts:
+        ax.axvline(cut, color=INK, linestyle="--", linewidth=0.9 if len(cuts) < 7 else 0.4, gid="cut")
+        if not labelled or cut - labelled[-1] > span / 11:
+            labelled.append(cut)
+    decimals = int(3 - np.round(np.log10(span)))
+    for cut in labelled:
+        text = f"{round(cut, decimals) + 0:.15g}"
+        ax.text(cut, 1.01, text, transform=ax.get_xaxis_transform(), ha="center", va="bottom", fontsize="small")
+
+
+def _misallocated(x: np.ndarray, regions: Regions, code: int) -> np.ndarray:
+    own = regions.codes == code
+    return ~((regions.lower[own] <= x[:, None]) & (x[:, None] <= regions.upper[own])).any(axis=1)
+
+
+def _draw_curves(ax: Axes, regions: Regions, curves: Sequence[tuple[Population, Look, float, int]]) -> None:
+    (low, high), top, few = ax.get_xlim(), 0.0, len(curves) <= canvas.FEW_GROUPS
+    # Points on both sides of each cut, so that the shading stops there exactly.
+    beside = np.add.outer(np.append(regions.lower, regions.upper), np.array([-1e-7, 1e-7]) * (high - low)).ravel()
+    for population, group, weight, code in curves:
+        typical = np.sort(typical_rows(population)[:, 0])[::32]
+        x = np.unique(np.concatenate([np.linspace(low, high, 400), beside, typical]))
+        x = x[(low <= x) & (x <= high)]
+        y = weight * np.exp(population.log_density(x[:, None]))
+        # Near a pole the density has no top, so the scale is set by where most cases are.
+        usual = weight * np.exp(np.quantile(population.log_density(typical[:, None]), 0.5))
+        y = np.minimum(y, 1e3 * usual)
+        top = max(top, y.max() if y.max() < 20 * usual else 2 * usual)
+        ax.plot(x, y, color=group.colour, linewidth=1.8 if few else 1, gid="density")
+        wrong = _misallocated(x, regions, code)
+        ax.fill_between(x, y, where=wrong, color=group.colour, alpha=min(0.5, 1.5 / len(curves)), lw=0, gid="error")
+    ax.set_ylim(0, 1.06 * top or 1)
+
+
+def _draw_masses(ax: Axes, regions: Regions, curves: Sequence[tuple[Population, Look, float, int]]) -> None:
+    low, high = ax.get_xlim()
+    masses = []
+    for population, _, weight, _ in curves:
+        x = np.unique(np.append(population.snap(np.linspace(low, high, 600)), population.landmarks()))
+        x = x[(low <= x) & (x <= high)]
+        y = weight * np.exp(population.log_density(x[:, None]))
+        masses.append((x[y > 0], y[y > 0]))
+    values = np.unique(np.concatenate([x for x, _ in masses]))
+    width = 0.8 * np.diff(values).min(initial=1) / len(curves)
+    for i, ((x, y), (_, group, _, code)) in enumerate(zip(masses, curves, strict=True)):
+        wrong = _misallocated(x, regions, code)
+        if len(values) > _MOST_BARS:
+            ax.plot(x, y, color=group.colour, drawstyle="steps-mid", gid="density")
+            ax.fill_between(x, y, where=wrong, step="mid", color=group.colour, alpha=0.5, linewidth=0, gid="error")
+            continue
+        x = x + width * (i - (len(curves) - 1) / 2)
+        ax.bar(x[~wrong], y[~wrong], width, facecolor="white", edgecolor=group.colour, linewidth=1.2, gid="density")
+        ax.bar(x[wrong], y[wrong], width, color=group.colour, edgecolor=group.colour, linewidth=1.2, gid="error")
+    ax.xaxis.get_major_locator().set_params(integer=bool((values % 1 == 0).all()))
+    ax.set_ylim(bottom=0)
+
+
+def _draw_rows(ax: Axes, rule: SampleRule, groups: list[Look]) -> None:
+    sample = rule._verified()
+    shown = thinned(sample.codes, len(groups))
+    x, codes = sample.x.block(shown), sample.codes[shown]
+    # Multiples of the golden ratio spread equal values evenly over their group's band.
+    xy = np.column_stack([x, codes + 0.6 * (np.arange(len(x)) * 0.618034 % 1 - 0.5)])
+    draw_points(ax, xy, codes, groups)
+    mark_errors(ax, xy, codes, rule._allocate(Columns.of(x)).codes != codes, groups)
+    ax.set_yticks(range(len(groups)), [group.name for group in groups], **AS_TEXT)
+    ax.set_ylim(len(groups) - 0.5, -0.5)
+    canvas.legend([ax], [*canvas.group_keys(groups), error_key()], note=thinning_note(len(x), len(sample.codes)))

@@ -1,0 +1,138 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import pylda
+from pylda import PyldaError, bayes_rule, cutpoint_rule, dataset, lda, misclassification, ml_rule, partimat, plot
+
+IRIS = dataset("iris")
+NORMALS = {"narrow": stats.norm(0, 1), "wide": stats.norm(1, 2)}
+
+
+def regions(ax):
+    """A sample of the image's cells: their points and their groups' codes."""
+    (image,) = ax.images
+    codes, (left, right, bottom, top) = image.get_array(), image.get_extent()
+    x, y = np.meshgrid(np.linspace(left, right, codes.shape[1]), np.linspace(bottom, top, codes.shape[0]))
+    return np.column_stack([x.ravel(), y.ravel()])[::23], codes.ravel()[::23]
+
+
+def area(collection):
+    polygons = [path.vertices.T for path in collection.get_paths()]
+    return sum(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2 for x, y in polygons)
+
+
+@pytest.mark.parametrize(
+    "learn",
+    [
+        partial(lda, prior=[0.1, 0.8, 0.1]),
+        partial(lda, method="t"),
+        partial(pylda.qda, shrinkage=0.2),
+        pylda.fisher_rule,
+        partial(pylda.lr_rule, covariance="separate"),
+        pylda.kernel_rule,
+        partial(pylda.knn_rule, k=7),
+    ],
+    ids=["lda", "robust", "qda", "fisher", "lr", "kernel", "knn"],
+)
+def test_a_panel_is_the_rule_fitted_to_its_pair(drawn, learn):
+    pair = ["Petal.Width", "Sepal.Length"]
+    ax, refit = partimat(learn("Species ~ .", IRIS), pair), learn(IRIS[pair], IRIS.Species)
+    points, codes = regions(ax)
+    assert (refit.predict(points).class_.cat.codes != codes).mean() < 0.002
+    wrong = IRIS[pair][refit.class_ != IRIS.Species].to_numpy()
+    assert_allclose(np.vstack([marks.get_offsets() for marks in drawn(ax, "error")]), wrong)
+    assert ax.get_title() == f"Apparent error {len(wrong) / 150:.1%}"
+    assert [ax.get_xlabel(), ax.get_ylabel()] == pair and len(drawn(ax, "ellipse")) == 3
+
+
+def test_a_panel_for_each_pair_in_the_callers_axes():
+    _, given = pyplot.subplots(1, 3)
+    axes = plot(pylda.qda(IRIS.iloc[:, :3].to_numpy(), IRIS.Species), ax=given)
+    assert list(axes) == list(given) and len(pyplot.get_fignums()) == 1
+    assert [(ax.get_xlabel(), ax.get_ylabel()) for ax in axes] == [("x0", "x1"), ("x0", "x2"), ("x1", "x2")]
+
+
+def test_a_costly_rule_says_that_it_learnt_from_some_rows(monkeypatch):
+    monkeypatch.setattr("pylda.plots.partitions.MOST_LEARNT", 500)
+    ax = partimat(pylda.kernel_rule("default ~ balance + income", dataset("Default")))
+    assert ax.get_legend().get_texts()[-1].get_text().endswith("503 rows fitted")
+
+
+def test_known_densities_are_reduced_to_their_marginals(drawn):
+    cov, prior, cost = np.array([[2, 1, 0.5], [1, 1, 0], [0.5, 0, 3]]), [0.7, 0.3], [[0, 1], [4, 0]]
+    whole = {"a": stats.multivariate_normal([0, 0, 0], cov), "b": stats.multivariate_t([1, 2, 3], cov, 5)}
+    part = cov[::2, ::2]
+    marginal = {"a": stats.multivariate_normal([0, 0], part), "b": stats.multivariate_t([1, 3], part, 5)}
+    ax = partimat(bayes_rule(whole, prior, cost, variables=list("uvw")), ["u", "w"])
+    points, codes = regions(ax)
+    assert (bayes_rule(marginal, prior, cost).predict(points).class_.cat.codes == codes).all()
+    normal, t = (contour.get_paths()[0].vertices for contour in drawn(ax, "ellipse"))
+    for rim, expected in ((normal, stats.chi2.ppf(0.95, 2)), (t - [1, 3], 2 * stats.f.ppf(0.95, 2, 5))):
+        assert_allclose((rim @ np.linalg.inv(part) * rim).sum(axis=1), expected, rtol=0.03)
+
+
+@pytest.mark.parametrize("prior", [[0.5, 0.5], [0.3, 0.7]])
+def test_shaded_areas_are_the_error_probabilities(drawn, prior):
+    rule = bayes_rule(NORMALS, prior)
+    ax, errors = plot(rule, xlim=(-9, 11)), 1 - np.diag(misclassification(rule))
+    weights = 1 if prior[0] == prior[1] else np.array(prior)
+    assert_allclose([area(shade) for shade in drawn(ax, "error")], weights * errors, rtol=2e-3)
+    assert_allclose([line.get_xdata()[0] for line in drawn(ax, "cut")], rule.regions().upper[:-1])
+    assert ax.get_legend().get_texts()[1].get_text() == f"wide ({errors[1]:.1%})"
+
+
+def test_cut_points_under_stated_densities(drawn):
+    rule = cutpoint_rule([0.5], ["wide", "narrow"])
+    assert len(drawn(plot(rule), "region")) == 2
+    for ax in (plot(rule, densities=NORMALS), plot(misclassification(rule, NORMALS))):
+        expected = [NORMALS["narrow"].cdf(0.5), NORMALS["wide"].sf(0.5)]
+        assert_allclose([area(shade) for shade in drawn(ax, "error")], expected, atol=2e-3)
+        assert drawn(ax, "density")[0].get_color() == drawn(ax, "region")[1].get_facecolor()[:3]
+
+
+def test_discrete_errors_are_filled_bars(drawn):
+    ax = plot(ml_rule({"low": stats.binom(8, 0.3), "high": stats.binom(8, 0.6)}))
+    expected = stats.binom.sf(3, 8, 0.3) + stats.binom.cdf(3, 8, 0.6)
+    assert sum(bar.get_height() for bar in drawn(ax, "error")) == pytest.approx(expected)
+    assert [line.get_xdata()[0] for line in drawn(ax, "cut")] == [3.5]
+
+
+def test_a_pole_or_a_long_tail_does_not_flatten_the_picture():
+    ax = plot(ml_rule({"pole": stats.gamma(0.5), "tail": stats.cauchy(3)}))
+    assert ax.get_ylim()[1] < 3 and np.ptp(ax.get_xlim()) < 30
+
+
+def test_one_variable_without_densities_shows_its_rows(drawn):
+    rule = pylda.knn_rule("Species ~ Sepal.Length", IRIS)
+    marked = np.vstack([marks.get_offsets() for marks in drawn(partimat(rule), "error")])
+    assert_allclose(marked[:, 0], IRIS["Sepal.Length"][rule.class_ != IRIS.Species])
+
+
+def dirichlets(*alpha):
+    return ml_rule({"a": stats.dirichlet(alpha), "b": stats.dirichlet(alpha[::-1])})
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: partimat(lda(np.random.default_rng(0).random((60, 11)), [0, 1] * 30)), "2 to 10 variables, not of 11"),
+        (lambda: partimat(lda("Species ~ .", IRIS), ["Sepal.Width"]), "not of 1"),
+        (lambda: partimat(lda("Species ~ .", IRIS), ["a", "b"]), "variables must name"),
+        (lambda: partimat(lda("Species ~ .", IRIS), xlim=(0, 1)), "rule of one variable"),
+        (lambda: partimat(lda("Species ~ .", IRIS), ax=[1, 2]), "6 panels, and ax holds 2"),
+        (lambda: partimat(ml_rule(NORMALS), xlim=(1, 0)), "two increasing numbers"),
+        (lambda: partimat(ml_rule(NORMALS), densities={"a": stats.norm(), "wide": stats.norm()}), "no entry"),
+        (lambda: partimat(dirichlets(2, 3)), "not over a plane"),
+        (lambda: partimat(dirichlets(2, 3, 4)), "marginal densities"),
+        (lambda: partimat("Species ~ ."), "needs a fit or a rule"),
+    ],
+)
+def test_refusals_leave_no_figure(call, message):
+    with pytest.raises(PyldaError, match=message):
+        call()
+    assert not pyplot.get_fignums()
