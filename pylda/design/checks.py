@@ -15,11 +15,11 @@ from pylda.errors import PyldaError, listing, warn
 
 MAX_GROUPS = 10_000
 
-_NUMBER = r"\W{0,4}\d[\d\s.,'’]{0,40}+(?:[eE][-+]?\d+)?"
+_NUMBER = r"[-+−–\s.,$€£¥(\'\"]{0,4}\d[\d\s.,'’]{0,40}+(?:[eE][-+]?\d+)?"
 _is_number = re.compile(_NUMBER + r"[\s%‰$€£)\"*-]{0,4}").fullmatch
 _has_unit = re.compile(_NUMBER + r"[^\d]{1,8}").fullmatch
 _is_date = re.compile(r"\s*(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ][A-Za-z]{3}[- ]\d{2,4})").match
-_ROW_NUMBERS = re.compile(r"^(?:row[._ ]?names|Unnamed: 0(?:\.\d)?|\.\.\.1|)$", re.IGNORECASE)
+_ROW_NUMBERS = {"rownames", "rowname", "row.names", "Row.names", "row_names", "Unnamed: 0", "Unnamed: 0.1", "...1", ""}
 _IDENTIFIERS = {
     "X",
     "X.1",
@@ -28,8 +28,13 @@ _IDENTIFIERS = {
 }
 
 
+def _loosely(text: str) -> str:
+    visible = text if text.isprintable() else "".join(filter(str.isprintable, text))
+    return unicodedata.normalize("NFKC", visible).casefold().strip(".,;'\" ") or text
+
+
 def check_spelling(factor: Factor) -> None:
-    """Refuse labels that differ only in space, and query those that differ only in case."""
+    """Refuse labels that differ only in space, and query those that differ only in case or stray marks."""
     if factor.kind != "text" or len(factor.levels) > MAX_GROUPS:
         return
     spellings: dict[str, object] = {}
@@ -40,13 +45,13 @@ def check_spelling(factor: Factor) -> None:
         if spellings.setdefault(key, level) is not level:
             raise PyldaError(
                 f"{name!r} has the labels {spellings[key]!r} and {level!r}, which differ only in spaces or in "
-                "how they are stored. Clean them, as with .str.strip(), or make the column categorical if both are meant"
+                "how they are stored. Clean them with .str.strip(), or make the column categorical if both are meant"
             )
-        if (other := cases.setdefault(key.casefold(), level)) is not level:
+        if (other := cases.setdefault(_loosely(key), level)) is not level:
             alike.append(f"{other!r} and {level!r}")
     if alike:
         warn(
-            f"{name!r} has labels that differ only in case, and are kept apart: {'; '.join(alike[:5])}. "
+            f"{name!r} has labels that differ only in case or stray marks, and are kept apart: {'; '.join(alike[:5])}. "
             "If that is meant, make the column categorical"
         )
 
@@ -113,24 +118,23 @@ def check_response(factor: Factor, name: str, n: int) -> None:
 
 
 def check_row_numbers(blocks: Sequence[Block], unnamed: Collection[str]) -> None:
-    """Query a row number among the columns that were taken without being named. In sorted data it gives away the group."""
-    suspects = []
+    """Query a row number among the columns that were taken without being named."""
+    suspects: list[str] = []
     for names, array in blocks:
         columns, n = array.T if array.ndim == 2 else array[None], len(array)
-        ends = zip(names, columns[:, 0].tolist(), columns[:, -1].tolist(), strict=True)
-        for j, (name, first, last) in enumerate(ends):
-            if name in unnamed and (
-                _ROW_NUMBERS.match(name)
-                or (n >= 10 and last - first == n - 1 and first in (0, 1) and (np.diff(columns[j]) == 1).all())
-                or (n >= 10 and name in _IDENTIFIERS and _distinct_integers(columns[j]))
-            ):
-                suspects.append(name)
+        suspects += _ROW_NUMBERS.intersection(names)
+        if n >= 10:
+            suspects += [name for name in _IDENTIFIERS.intersection(names) if _is_key(columns[names.index(name)])]
+            for j in (columns[:, -1] - columns[:, 0] == n - 1).nonzero()[0]:
+                if columns[j, 0] in (0, 1) and (np.diff(columns[j]) == 1).all():
+                    suspects.append(names[j])
+    suspects = sorted({name for name in suspects if name in unnamed})
     if suspects:
         warn(
-            f"{listing(suspects)} looks like a row number, but is used as a predictor. If the rows are sorted by group, "
-            "that makes the fit look far better than it is. Drop the column, or read the file with index_col=0"
+            f"{listing(suspects)} looks like a row number, but is used as a predictor. If the rows are sorted by "
+            "group, that makes the fit look far better than it is. Drop it, or read the file with index_col=0"
         )
 
 
-def _distinct_integers(column: np.ndarray) -> bool:
+def _is_key(column: np.ndarray) -> bool:
     return bool((column[:1000] % 1 == 0).all()) and pd.Index(column[:1000], dtype=float).is_unique

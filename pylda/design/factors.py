@@ -1,5 +1,7 @@
 """Vectors of labels: their codes, their levels, and R's order and spelling of those."""
 
+import datetime
+import itertools
 import unicodedata
 from collections.abc import Mapping, Sequence, Set
 from functools import lru_cache
@@ -14,8 +16,8 @@ Kind = Literal["text", "number", "date", "logical", "category", "ordered"]
 
 _KIND_OF: dict[str, Kind] = {
     "boolean": "logical",
-    **dict.fromkeys("integer floating mixed-integer-float decimal empty".split(), "number"),
-    **dict.fromkeys("date datetime datetime64 time timedelta timedelta64 period".split(), "date"),
+    **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal", "empty"], "number"),
+    **dict.fromkeys(["date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"], "date"),
 }
 # Unicode's collation puts these before the digits and letters, in this order.
 _PUNCTUATION = {ord(mark): rank for rank, mark in enumerate("\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
@@ -40,7 +42,7 @@ class Factor(NamedTuple):
 
     def mapped(self, new_codes: Sequence[int] | np.ndarray, levels: list[Any]) -> "Factor":
         """The factor whose code is ``new_codes[c]`` wherever this one's is c."""
-        lookup = np.array([*new_codes, -1], dtype=code_type(len(levels)))
+        lookup: np.ndarray = np.array([*new_codes, -1], dtype=code_type(len(levels)))
         return Factor(lookup[self.codes], levels, self.kind, self.name, self.dtype)
 
     def keeping(self, order: Sequence[int]) -> "Factor":
@@ -69,13 +71,17 @@ def label(value: Any) -> str:
     >>> [label(value) for value in (True, 2.0, 1e5, 100000, 1 / 3, "a")]
     ['TRUE', '2', '1e+05', '100000', '0.333333333333333', 'a']
     """
+    if isinstance(value, str):
+        return str(value)
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
     if not isinstance(value, float | np.floating):
         return str(value)
     if not np.isfinite(value):
         return "NaN" if np.isnan(value) else "Inf" if value > 0 else "-Inf"
-    rounded = float(f"{value:.15g}") + 0.0
+    rounded = float(f"{float(str(value)):.15g}") + 0.0  # Through str, so that a float32 0.1 stays 0.1.
     fixed = np.format_float_positional(rounded, trim="-")
     return min(fixed, np.format_float_scientific(rounded, trim="-"), key=len)
 
@@ -113,14 +119,15 @@ def recode(factor: Factor, levels: list[Any], strict: bool = True) -> Factor:
     """Code a factor by other levels, matched by value or else by spelling. Unless `strict`, the rest are missing."""
     if factor.levels == levels:
         return factor
-    by_value = dict(zip(levels, range(len(levels)), strict=True))
+    by_value = dict(zip(levels, itertools.count()))
     new_codes = [by_value.get(level, -1) for level in factor.levels]
     if -1 in new_codes:
         by_label = {label(level): code for level, code in by_value.items()}
         new_codes = [by_value.get(level, by_label.get(label(level), -1)) for level in factor.levels]
         if strict and (unseen := [label(factor.levels[i]) for i in used_levels(factor) if new_codes[i] < 0]):
+            subject = repr(factor.name) if factor.name else "it"
             raise PyldaError(
-                f"{repr(factor.name) if factor.name else 'it'} has the level {listing(unseen)}, which the fitted rows did not have. "
+                f"{subject} has the level {listing(unseen)}, which the fitted rows did not have. "
                 f"Their levels are {listing(map(label, levels))}. Correct those rows, or leave them out"
             )
     return factor.mapped(new_codes, levels)
@@ -128,15 +135,22 @@ def recode(factor: Factor, levels: list[Any], strict: bool = True) -> Factor:
 
 def as_vector(values: Any, name: str) -> Any:
     """Any vector as a numpy array, a pandas array or a `Factor`, without copying it if possible."""
-    if isinstance(values, pd.Series | pd.Index):
-        values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
-    if isinstance(values, Factor | pd.api.extensions.ExtensionArray):
+    if isinstance(values, (pd.Series, pd.Index)):
+        return (
+            values.to_numpy() if isinstance(values.dtype, np.dtype) and values.dtype.kind not in "mM" else values.array
+        )
+    if isinstance(values, (Factor, pd.api.extensions.ExtensionArray)):
         return values
+    if isinstance(values, list) and len(values) == 1:  # One case, where pandas' overhead would be most of a prediction.
+        if isinstance(values[0], float):
+            return np.array(values)
+        if isinstance(values[0], str):
+            return Factor(np.zeros(1, np.int8), [str(values[0])], "text", name)
     if isinstance(values, np.ma.MaskedArray):
-        values = np.where(np.ma.getmaskarray(values), None, values.data)
+        values = np.ma.filled(values.astype(object), np.nan)
     library = type(values).__module__.partition(".")[0]
     if library == "pyarrow":
-        return as_vector(values.to_pandas(), name)
+        return as_vector(values.to_pandas(integer_object_nulls=True), name)
     if library == "polars" and len(getattr(values, "shape", ())) == 1:
         return _from_polars(values, name)
     if isinstance(values, list | tuple):
@@ -189,7 +203,7 @@ def as_factor(values: Any, name: str) -> Factor:
     if isinstance(values, np.ndarray) and dtype.kind in "iu" and len(values):
         low, high = int(values.min()), int(values.max())
         if high - low < 1024:  # Group numbers are their own codes, so they need no hashing.
-            codes = np.empty(len(values), code_type(high - low + 1))
+            codes: np.ndarray = np.empty(len(values), code_type(high - low + 1))
             np.subtract(values, low, out=codes, dtype=f"{dtype.kind}8", casting="unsafe")
             factor = Factor(codes, list(range(low, high + 1)), "number", name, dtype)
             return factor.keeping(used_levels(factor))

@@ -24,8 +24,6 @@ Block: TypeAlias = tuple[tuple[str, ...], np.ndarray]
 
 def as_value(column: Any, name: str) -> Value:
     """A column as an array of numbers, in any real dtype, or as a factor."""
-    if isinstance(column, Matrix):
-        return column
     column = as_vector(column, name)
     if not isinstance(column, Factor) and column.dtype.kind in "iuf":
         if isinstance(column, np.ndarray):
@@ -39,12 +37,15 @@ def as_value(column: Any, name: str) -> Value:
 
 def as_variable(variable: Any, name: str) -> Value:
     """As `as_value`, for a variable outside a frame, which may also be a constant, a set or a matrix."""
+    if isinstance(variable, pd.Series):
+        return as_value(variable, name)
+    if isinstance(variable, Matrix):
+        return variable
     if pd.api.types.is_scalar(variable):
         return as_value([variable], name)
     if isinstance(variable, set | frozenset):
         return as_value(list(variable), name)
-    shape = getattr(variable, "shape", ())
-    if len(shape) == 2 and shape[1] > 1:
+    if len(getattr(variable, "shape", ())) == 2 and variable.shape[1] > 1:
         table = open_matrix(variable, name)
         columns = [as_value(table.column(each), f"{name}${each}") for each in table.names]
         return matrix(np.array(list(map(numbers, columns))).T, table.names if table.named else ())
@@ -57,10 +58,7 @@ class Table:
     def __init__(self, data: Any, labels: list[Any], index: pd.Index | None = None, named: bool = True) -> None:
         self.data, self.labels, self.index, self.named = data, labels, index, named
         self.names = tuple(map(str, labels))
-
-    @property
-    def length(self) -> int | None:
-        return None if isinstance(self.data, Mapping) else len(self.data)
+        self.length = None if isinstance(data, dict) else len(data)
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -77,7 +75,7 @@ class Table:
             counts = Counter(self.names)
             if repeated := [name for name in dict.fromkeys(names) if counts[name] > 1]:
                 raise PyldaError(f"More than one column is named {listing(repeated)}. Rename or drop the others")
-        return [self.positions[name] for name in names]
+        return list(map(self.positions.__getitem__, names))
 
     def column(self, name: str) -> Any:
         return self.data[self.labels[self.locate([name])[0]]]
@@ -104,23 +102,31 @@ class ArrayTable(_Frame):
         return iter([(names, self.data)] if whole else names)
 
 
+def _is_numeric(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+
+
 class _Pandas(_Frame):
+    """A shallow copy, which copy-on-write shields from later edits. Its columns are numbered, to be found faster."""
+
+    def __init__(self, frame: pd.DataFrame, named: bool = True) -> None:
+        super().__init__(frame.copy(deep=False), frame.columns.tolist(), frame.index, named)
+        self.data.columns = pd.RangeIndex(len(self.labels))
+
     def column(self, name: str) -> Any:
         position = self.locate([name])[0]
-        label = self.labels[position]
-        return self.data[label] if type(label) is str else self.data.iloc[:, position]
+        return [self.data.iat[0, position]] if self.length == 1 else self.data[position]
 
     def blocks(self, names: tuple[str, ...]) -> Iterator[Block | str]:
-        if len(names) <= _FEW_COLUMNS or not set(names) <= self.positions.keys():
+        if len(names) <= _FEW_COLUMNS or not all(map(self.positions.__contains__, names)):
             yield from names
             return
         positions, dtypes = np.array(self.locate(names)), self.data.dtypes.to_numpy()
         short, start = len(self.data) <= _FEW_ROWS, 0
-        kinds = [
-            isinstance(dtype, np.dtype) and dtype.kind in "iuf" and (short or dtype.num) for dtype in dtypes[positions]
-        ]
-        for numeric, group in groupby(kinds):
-            stop = start + len(list(group))
+        runs = [(dtype, len(list(same))) for dtype, same in groupby(dtypes[positions].tolist())]
+        # A short frame's numbers may be copied, so they come together whatever their dtypes.
+        for numeric, group in groupby(runs, lambda run: _is_numeric(run[0]) and (short or run[0].num)):
+            stop = start + sum(count for _, count in group)
             block = self._block(positions[start:stop], short) if numeric else None
             yield from names[start:stop] if block is None else [(names[start:stop], block)]
             start = stop
@@ -154,13 +160,12 @@ def snapshot(variable: Any) -> Any:
     return variable.copy(deep=False) if isinstance(variable, pd.Series | pd.DataFrame) else variable
 
 
-def open_frame(data: Any, argument: str, hold: bool = True) -> Table | None:
-    """Open anything that has named columns. If it is to be read later, `hold` it as it is now."""
+def open_frame(data: Any, argument: str) -> Table | None:
+    """Open anything that has named columns."""
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = pd.DataFrame(data)
     if isinstance(data, pd.DataFrame):
-        data = snapshot(data) if hold else data
-        return _Pandas(data, data.columns.tolist(), data.index)
+        return _Pandas(data)
     if isinstance(data, Mapping):
         return Table({label: snapshot(column) for label, column in data.items()}, list(data))
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
@@ -169,6 +174,10 @@ def open_frame(data: Any, argument: str, hold: bool = True) -> Table | None:
         return None
     import narwhals as nw
 
+    if type(data).__name__ == "RecordBatch":
+        import pyarrow
+
+        data = pyarrow.table(data)
     try:
         frame = nw.from_native(data, eager_only=True)
     except (TypeError, nw.exceptions.NarwhalsError) as error:
@@ -179,8 +188,7 @@ def open_frame(data: Any, argument: str, hold: bool = True) -> Table | None:
 def open_matrix(data: Any, argument: str) -> Table:
     """Open a frame, a matrix, or a vector as one column."""
     if isinstance(data, pd.Series):
-        frame = data.to_frame()
-        return _Pandas(frame, frame.columns.tolist(), frame.index, named=data.name is not None)
+        return _Pandas(data.to_frame(), named=data.name is not None)
     if (table := open_frame(data, argument)) is not None:
         return table
     array = as_array(data, argument)
@@ -190,7 +198,7 @@ def open_matrix(data: Any, argument: str) -> Table:
 
 def as_array(data: Any, argument: str) -> np.ndarray:
     if isinstance(data, np.ma.MaskedArray):
-        data = np.where(np.ma.getmaskarray(data), np.nan if data.dtype.kind in "iufb" else None, data.data)
+        data = np.ma.filled(data.astype(float if data.dtype.kind in "iufb" else object), np.nan)
     try:
         array = np.asarray(data)
     except ValueError:
@@ -211,6 +219,6 @@ def not_found(name: str, columns: Sequence[str], where: str) -> PyldaError:
         message += f" The columns are {listing(columns, most=20)}."
     if 0 < len(columns) <= 2 and any(mark in columns[0] for mark in ";\t|,"):
         message += " If the file has another separator, pass it to pd.read_csv as sep."
-    elif sum(column.startswith("Unnamed: ") for column in columns) > 1 or len(columns) == 1:
+    elif "Unnamed: 1" in columns or len(columns) == 1:
         message += " If the file has a title above its header, pass skiprows to pd.read_csv."
     return PyldaError(message)

@@ -198,7 +198,7 @@ def _mathematical(operation: np.ufunc) -> Callable[..., Value]:
     return lambda x: elementwise(operation, x)
 
 
-_SAME_IN_NUMPY = "log2 log10 log1p exp sqrt abs floor sin cos tan".split()
+_SAME_IN_NUMPY = ("log2", "log10", "log1p", "exp", "sqrt", "abs", "floor", "sin", "cos", "tan")
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     "I": lambda x: x,
     "log": _log,
@@ -228,7 +228,11 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
 _ALIASES = {
     "C": "as.factor",
     **{f"np.{name}": name for name in ("log", "round", "mean", "median", "min", "max", *_SAME_IN_NUMPY)},
-    **{"np.ceil": "ceiling", "np.arcsin": "asin", "np.minimum": "pmin", "np.maximum": "pmax", "np.where": "ifelse"},
+    "np.ceil": "ceiling",
+    "np.arcsin": "asin",
+    "np.minimum": "pmin",
+    "np.maximum": "pmax",
+    "np.where": "ifelse",
 }
 
 
@@ -240,7 +244,9 @@ def _parameters(function: Callable[..., Value]) -> dict[str, inspect.Parameter]:
 def _apply(call: Call, function: Callable[..., Value], values: list[Value | None], states: States) -> Value:
     """Match arguments as R does: names first, which may be abbreviated, and then the rest in order. None is NULL."""
     parameters = _parameters(function)
-    supplied = [states.setdefault(call, {})] if "state" in parameters else [call] if "call" in parameters else []
+    supplied: list[Any] = (
+        [states.setdefault(call, {})] if "state" in parameters else [call] if "call" in parameters else []
+    )
     names = [name for name in parameters if name not in ("state", "call", "values")]
     named, rest = {}, []
     for keyword, value in zip(call.keywords, values, strict=True):

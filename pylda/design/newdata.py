@@ -1,6 +1,5 @@
 """New rows in any shape (a frame, a dict, a matrix or one case), as a table with the fitted variables' names."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -87,10 +86,10 @@ def open_newdata(newdata: Any, names: tuple[str, ...], named: bool) -> tuple[Tab
     """Find the variables by name where both sides have names, and otherwise by position."""
     if isinstance(newdata, pd.Series) and _is_labelled_case(newdata, names, named):
         if not newdata.index.is_unique:
-            Table(None, newdata.index.tolist()).locate([name for name in names if name in newdata.index])
-        case: Mapping[Any, Any] = dict(zip(newdata.index.tolist(), newdata.tolist(), strict=True))
+            Table({}, newdata.index.tolist()).locate([name for name in names if name in newdata.index])
+        case = dict(zip(newdata.index.tolist(), newdata.tolist(), strict=True))
         return open_newdata(case, names, named)[0], _case_index(newdata)
-    table = newdata if isinstance(newdata, Table) else open_frame(newdata, "newdata", hold=False)
+    table = newdata if isinstance(newdata, Table) else open_frame(newdata, "newdata")
     if table is None:
         return _by_position(newdata, names, named)
     if names != table.names and (

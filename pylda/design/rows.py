@@ -1,6 +1,7 @@
 """Which rows a fit uses: those in the subset, less those with a missing value."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -51,21 +52,19 @@ def _each_column(blocks: Sequence[Block]) -> Iterator[tuple[str, np.ndarray]]:
 
 def choose_rows(
     subset: np.ndarray | None, blocks: Sequence[Block], found: Scan, gaps: dict[str, np.ndarray], na_action: str
-) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """The positions of the selected rows (None for all), and which of those are complete (None for all).
+) -> tuple[np.ndarray | None, np.ndarray, np.ndarray | None]:
+    """The positions of the kept rows, those of the dropped ones, and which of the subset are kept. None means all.
 
     `found` is the scan of the numeric `blocks`, and `gaps` marks where each other variable is missing.
     """
-    selected = subset.nonzero()[0] if subset is not None and subset.dtype == bool else subset
-    if selected is not None and len(selected) == 0:
+    rows = slice(None) if subset is None else subset
+    missing = reduce(np.logical_or, gaps.values(), found.missing)
+    complete = ~missing[rows]
+    if len(complete) == 0:
         raise PyldaError("There are no rows: subset selects none")
-    rows = slice(None) if selected is None else selected
-    missing = found.missing
-    for mask in gaps.values():
-        missing = missing | mask
-    complete = ~missing[rows] if missing.any() and missing[rows].any() else None
 
-    if complete is not None and (na_action == "fail" or not complete.any()):
+    count = np.count_nonzero(complete)
+    if count == 0 or (na_action == "fail" and count < len(complete)):
         counts = {name: int(mask[rows].sum()) for name, mask in gaps.items()}
         counts |= {name: int(np.isnan(column[rows]).sum()) for name, column in _each_column(blocks)}
         worst = sorted((name for name in counts if counts[name]), key=lambda name: -counts[name])
@@ -75,7 +74,15 @@ def choose_rows(
             raise PyldaError(f"There are missing values in {listing(worst)}. To drop those rows, use na_action='omit'")
         raise PyldaError(f"No rows are left: each has a missing value in one of {listing(worst)}")
 
-    if found.infinite.any() and (spoilt := (found.infinite & ~missing)[rows]).any():
+    if np.count_nonzero(found.infinite) and (spoilt := (found.infinite & ~missing)[rows]).any():
         names = [name for name, column in _each_column(blocks) if np.isinf(column[rows][spoilt]).any()]
         raise PyldaError(f"There are infinite values in {listing(names)}. Correct them, or make them missing")
-    return selected, complete
+
+    def positions(mask: np.ndarray) -> np.ndarray:
+        if subset is None:
+            return mask.nonzero()[0]
+        return (mask & subset).nonzero()[0] if subset.dtype == bool else subset[mask[subset]]
+
+    if count == len(complete):
+        return None if subset is None else positions(~missing), np.empty(0, int), None
+    return positions(~missing), positions(missing), complete

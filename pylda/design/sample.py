@@ -101,29 +101,21 @@ class Sample:
         inherited = "subset" not in changed
         subset = changed.get("subset", rows.subset if same_data or rows.condition is None else rows.condition)
         na_action = changed.get("na_action", rows.na_action)
+        if self.formula is None and change is not None:
+            raise PyldaError("This fit has no formula to change. Pass other columns as x")
 
-        if self.formula is None:
-            if change is not None:
-                raise PyldaError("This fit has no formula to change. Pass other columns as x")
-            table = reader.table if same_data else open_matrix(changed["x"], "x")
-            assert table is not None
-            sample = _from_matrix(table, changed.get("grouping", self._grouping), subset, na_action)
-        else:
-            formula, table = self.formula, reader.table if same_data else _open_data(changed["data"])
-            # A column of the old data must not give way to a variable of the same name, nor be kept without its rows.
-            outside = {
-                name: value for name, value in reader.outside.items() if same_data or name in self.blueprint.constants
-            }
-            if change is not None:
-                if not isinstance(change, str):
-                    raise PyldaError(f"The change must be a formula such as '. ~ . - x', not a {type(change).__name__}")
-                plan = revise(_plan(formula, reader.table), change)
-                finder = Reader(table, outside)
-                for variable in plan.removed:
-                    if isinstance(variable, str):
-                        finder.read_gaps(variable)  # So that a misspelt name is an error here too.
-                formula = str(plan)
-            sample = _from_formula(formula, table, outside, subset, na_action, rows.index if same_data else None)
+        with np.errstate(all="ignore"):
+            if self.formula is None:
+                table = reader.table if same_data and reader.table else open_matrix(changed["x"], "x")
+                sample = _from_matrix(table, changed.get("grouping", self._grouping), subset, na_action)
+            else:
+                frame = reader.table if same_data else _open_data(changed["data"])
+                # With other data, the caller's vectors no longer belong to its rows, so they are looked up afresh.
+                known = reader.outside if same_data else self.blueprint.constants
+                formula = (
+                    self.formula if change is None else _revised(self.formula, change, reader, Reader(frame, known))
+                )
+                sample = _from_formula(formula, frame, known, subset, na_action, rows.index if same_data else None)
         return replace(sample, _rows=sample._rows._replace(condition=rows.condition)) if inherited else sample
 
 
@@ -145,9 +137,10 @@ def prepare(x: Any, data: Any = None, *, subset: Any = None, na_action: str = "o
     >>> sample.blueprint.columns.tolist(), sample.dropped
     (['x', 'fv', 'x:fv'], 1)
     """
-    if isinstance(x, str):
-        return _from_formula(x, _open_data(data), {}, subset, na_action, None)
-    return _from_matrix(open_matrix(x, "x"), data, subset, na_action)
+    with np.errstate(all="ignore"):  # What log(-1) and 1/0 give is found by the scan, which can name the column.
+        if isinstance(x, str):
+            return _from_formula(x, _open_data(data), {}, subset, na_action, None)
+        return _from_matrix(open_matrix(x, "x"), data, subset, na_action)
 
 
 def _open_data(data: Any) -> Table | None:
@@ -164,9 +157,21 @@ def _plan(formula: str, table: Table | None) -> Plan:
     return expand(formula, None if table is None else table.names)
 
 
+def _revised(formula: str, change: Any, former: Reader, reader: Reader) -> str:
+    if not isinstance(change, str):
+        raise PyldaError(f"The change must be a formula such as '. ~ . - x', not a {type(change).__name__}")
+    plan = revise(_plan(formula, former.table), change)
+    for variable in plan.removed:
+        if isinstance(variable, str):
+            reader.read_gaps(variable)  # The new formula will not mention it, so a misspelling must be caught here.
+    return str(plan)
+
+
 def _choose(reader: Reader, n: int, subset: Any, na_action: str, index: pd.Index | None = None) -> _Rows:
     check_choice("na_action", na_action, ("omit", "exclude", "fail"))
-    index = shared_index(reader.indexes, n).copy(deep=True) if index is None or len(index) != n else index
+    if index is None or len(index) != n:
+        index = shared_index(reader.indexes, n)
+        index = index.view() if isinstance(index, pd.RangeIndex) else index.copy(deep=True)
     if subset is None:
         return _Rows(index, None, None, na_action)
     # A reader of its own, so that the condition's constants are looked up afresh by the next update.
@@ -179,11 +184,11 @@ def _choose(reader: Reader, n: int, subset: Any, na_action: str, index: pd.Index
 
 
 def _groups(
-    response: Factor, name: str, selected: np.ndarray | None, kept: np.ndarray | None
+    response: Factor, name: str, subset: np.ndarray | None, kept: np.ndarray | None
 ) -> tuple[np.ndarray, pd.Index, pd.Index]:
     """The kept rows' codes, the groups that they have, and the groups before the empty ones were dropped."""
-    if selected is not None and not response.declared:  # As in R, a label that the subset lacks is no group at all.
-        response = response.keeping(used_levels(response._replace(codes=response.codes[selected])))
+    if subset is not None and not response.declared:  # As in R, a label that the subset lacks is no group at all.
+        response = response.keeping(used_levels(response._replace(codes=response.codes[subset])))
     rows = response if kept is None else response._replace(codes=response.codes[kept])
     used = used_levels(rows)
     check_response(rows.keeping(used), name, len(rows.codes))
@@ -216,11 +221,8 @@ def _assemble(
             check_spelling(value)
     name, found = response.name or "grouping", scan(variables.numbers, len(response.codes))
     gaps = {name: response.codes < 0, **variables.gaps}
-    selected, complete = choose_rows(rows.subset, variables.numbers, found, gaps, rows.na_action)
-    kept, dropped = selected, np.empty(0, int)
-    if complete is not None:
-        kept, dropped = (mask.nonzero()[0] if selected is None else selected[mask] for mask in (complete, ~complete))
-    codes, levels, declared = _groups(response, name, selected, kept)
+    kept, dropped, complete = choose_rows(rows.subset, variables.numbers, found, gaps, rows.na_action)
+    codes, levels, declared = _groups(response, name, rows.subset, kept)
     x, blueprint = code(kept, dropped)
     return Sample(
         x=x if kept is None else x.take(kept),
@@ -246,7 +248,6 @@ def _row_count(response: Factor, reader: Reader, variables: int) -> int:
     return n
 
 
-@np.errstate(all="ignore")
 def _from_formula(
     formula: str, table: Table | None, outside: dict[str, Any], subset: Any, na_action: str, index: pd.Index | None
 ) -> Sample:
@@ -265,7 +266,6 @@ def _from_formula(
     return _assemble(formula, reader, response, variables, _choose(reader, n, subset, na_action, index), code)
 
 
-@np.errstate(all="ignore")
 def _from_matrix(table: Table, grouping: Any, subset: Any, na_action: str) -> Sample:
     if grouping is None or isinstance(grouping, str):
         raise PyldaError("Give either a formula and then its data, or the predictors and then a vector of their groups")

@@ -36,7 +36,7 @@ Expression: TypeAlias = str | Constant | Call | Chain  # A str is a variable's n
 
 DOT = Call(".", ())
 _CONSTANTS = {"TRUE": True, "FALSE": False, "NA": None, "NaN": None, "NULL": None, "Inf": float("inf")}
-_RESERVED = {*_CONSTANTS, *"if else repeat while function for in next break .".split()}
+_RESERVED = {*_CONSTANTS, "if", "else", "repeat", "while", "function", "for", "in", "next", "break", "."}
 _BINARY = {
     operator: precedence
     for precedence, operators in enumerate(
@@ -48,10 +48,13 @@ _PREFIX = {"~": 1, "!": 4, "+": 10, "-": 10}
 _UNSPACED = {"/", "^", ":", "%%", "%/%"}
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?"
 _LETTER = r"(?:[\w.]|[^\x00-\x7f\s])"
+_QUOTED = "|".join(rf"{mark}(?:[^{mark}\\]|\\.)*+{mark}" for mark in "`'\"")
 _TOKEN = re.compile(
-    rf"""\#[^\n]*|{_NUMBER}|(?:splines::|stats::|base::)?{_LETTER}+|`(?:[^`\\]|\\.)*+`|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
-    r"|%[^%\s]{0,20}%|[<>=!]=|\*\*|&&|\|\||::|<-|\S"
+    rf"#[^\n]*|{_NUMBER}|(?:splines::|stats::|base::)?{_LETTER}+|{_QUOTED}|[`'\"].*"
+    r"|%[^%\s]{0,20}%|[<>=!]=|\*\*|&&|\|\||::|<-|\S",
+    re.DOTALL,
 )
+_is_quoted = re.compile(_QUOTED, re.DOTALL).fullmatch
 _is_number = re.compile(_NUMBER).fullmatch
 _is_word = re.compile(_LETTER).match
 _is_syntactic = re.compile(r"(?:[^\W\d_]|\.(?!\d))[\w.]*").fullmatch
@@ -119,7 +122,7 @@ class _Parser:
             self.at += 1
             number = float(token.rstrip("L"))
             return Constant(token[:-1] if token[-1] == "L" else label(number), number)
-        if len(token) > 1 and token[0] in "\"'":
+        if token[:1] != "`" and _is_quoted(token):
             self.at += 1
             return Constant(_escaped(_unescaped(token), '"'), _unescaped(token))
         name = self.name()
@@ -129,7 +132,7 @@ class _Parser:
 
     def name(self) -> str:
         token = self.tokens[self.at]
-        quoted = len(token) > 1 and token[0] == "`"
+        quoted = token[:1] == "`" and _is_quoted(token)
         if not quoted and not _is_word(token):
             raise self.error()
         self.at += 1

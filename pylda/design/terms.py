@@ -14,8 +14,9 @@ from pylda.design.syntax import DOT, Call, Chain, Constant, Expression, deparse,
 from pylda.errors import PyldaError
 
 MAX_TERMS = 10_000
-# Products that expanding one formula may try, repeats included.
-_MAX_PRODUCTS = 20 * MAX_TERMS
+# The variables that expanding one formula may handle, repeats included.
+_MAX_WORK = 30 * MAX_TERMS
+_TERM_OPERATORS = frozenset(["+", "-", "*", "/", ":", "^", "%in%"])
 
 Members: TypeAlias = tuple[int, ...]  # A term, as the sorted positions of its variables.
 
@@ -27,7 +28,7 @@ class Run(NamedTuple):
 
 
 class Interaction(NamedTuple):
-    """Any other term. Where a variable `has_margin`, the term without it is in the model, so a factor gets contrasts."""
+    """Any other term. Where a variable `has_margin`, the model spans the term without it, and it gets contrasts."""
 
     variables: tuple[Expression, ...]
     has_margin: tuple[bool, ...]
@@ -83,7 +84,12 @@ class _Expander:
         self.dotted: frozenset[str] = frozenset()
         self.variables: dict[Expression, int] = {}
         self.intercept = True
-        self.products = 0
+        self.work = 0
+
+    def spend(self, work: int) -> None:
+        self.work += work
+        if self.work > _MAX_WORK:
+            raise _too_many()
 
     def terms(self, tree: Expression, adding: bool = True) -> list[Members]:
         if isinstance(tree, Constant):
@@ -94,6 +100,7 @@ class _Expander:
         if tree == DOT:
             if self.dot is None:
                 raise PyldaError("'.' in a formula stands for the other columns of the data, but no data was given")
+            self.spend(len(self.dotted))  # The first dot is free, however wide the data.
             self.dotted = frozenset(self.dot)
             return [(self.variables.setdefault(name, len(self.variables)),) for name in self.dot]
         if isinstance(tree, Call) and tree.function in ("(", "+"):
@@ -101,7 +108,7 @@ class _Expander:
         if isinstance(tree, Call) and tree.function == "-":
             self.terms(tree.arguments[0], not adding)
             return []
-        if not isinstance(tree, Chain) or tree.operators[0] not in ("+", "-", "*", "/", ":", "^", "%in%"):
+        if not isinstance(tree, Chain) or not _TERM_OPERATORS.issuperset(tree.operators):
             return [(self.variables.setdefault(tree, len(self.variables)),)]
         terms = dict.fromkeys(self.terms(tree.operands[0], adding))
         for operator, operand in zip(tree.operators, tree.operands[1:], strict=True):
@@ -117,9 +124,10 @@ class _Expander:
         return list(terms)
 
     def power(self, base: list[Members], exponent: Expression) -> list[Members]:
-        if not isinstance(exponent, Constant) or not exponent.text.isdigit() or exponent.value == 0:
+        value = exponent.value if isinstance(exponent, Constant) else None
+        if not isinstance(value, float) or value < 1 or not value.is_integer():
             raise PyldaError(f"^{deparse(exponent)} is not an order of interaction. For a power, write I(x^2)")
-        order, mains = min(int(exponent.text), len(base)), sum(len(term) == 1 for term in base)
+        order, mains = min(int(value), len(base)), sum(len(term) == 1 for term in base)
         if order > 1 and sum(math.comb(mains, size) for size in range(1, min(order, 20) + 1)) > MAX_TERMS:
             raise _too_many()
         terms = base
@@ -130,13 +138,9 @@ class _Expander:
     def combine(self, operator: str, left: list[Members], right: list[Members]) -> list[Members]:
         if not left or not right:
             raise PyldaError(f"{operator!r} in a formula needs terms on both sides. Put arithmetic inside I()")
-        if operator in ("%%", "%/%"):
-            raise PyldaError(f"Put arithmetic such as {operator} inside I()")
         if operator == "%in%":
             operator, right = ":", [tuple({member for term in right for member in term})]
-        self.products += len(left) * len(right)
-        if self.products > _MAX_PRODUCTS:
-            raise _too_many()
+        self.spend(len(left) * sum(map(len, right)) + len(right) * sum(map(len, left)))
         from formulaic.parser.types import Factor, OrderedSet, Term
 
         # formulaic sees only aliases, so it never reads or runs the user's text.
