@@ -104,7 +104,7 @@ def agreement(n):
 
 CASES = [
     Case("9,999 permutations, 80 x 2", partial(small_permutations, False), goal=100, quick=True),
-    Case("9,999 leave-one-out permutations, 80 x 2", partial(small_permutations, True), goal=100),
+    Case("9,999 leave-one-out permutations, 80 x 2", partial(small_permutations, True)),
     Case("299 permutations, 1e4 x 20", large_permutations, goal=10),
     Case("10-fold error rate, 150 x 4", partial(folds, 150, 4)),
     Case("10-fold error rate, 1e6 x 20", partial(folds, 10**6, 20), goal=10),

@@ -70,7 +70,7 @@ NORMAL = {
 }
 
 CASES = [
-    Case("bayes_rule and predict, 150 x 4", partial(known, 150, 4), goal=None),
+    Case("bayes_rule and predict, 150 x 4", partial(known, 150, 4)),
     Case("bayes_rule and predict, 1e6 x 10", partial(known, 10**6, 10)),
     Case("cutpoint_rule and predict, 1e6", partial(cutpoints, 10**6)),
     Case("ml_rule and regions, gamma and lognormal", regions, goal=None),

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pylda.assessment.probabilities import square
+from pylda.design.checks import check_spelling
+from pylda.design.factors import Factor
 from pylda.display import Result, Section, Table, format_numbers, label
 from pylda.errors import PyldaError, listing
 from pylda.models import Prediction, SampleRule
@@ -50,9 +52,13 @@ def confusion(true: Any, predicted: Any = None) -> "Confusion":
     if min(len(rows), len(columns)) > 1 and set(rows).isdisjoint(columns):
         raise PyldaError(f"true has the groups {listing(rows)}, but predicted has {listing(columns)}: none is in both")
     extra = ~pd.Index(columns, dtype=object).isin(rows)
-    levels = pd.Index([*counted.index, *counted.columns[extra]], tupleize_cols=False) if extra.any() else counted.index
+    levels = counted.columns if extra.any() else counted.index
+    if extra.any() and not set(rows) <= set(columns):
+        levels = pd.Index([*counted.index, *counted.columns[extra]], tupleize_cols=False)
     if len(levels) > MOST_GROUPS:
         raise PyldaError(f"true and predicted have {len(levels):,} groups, over the limit of {MOST_GROUPS:,}")
+    if extra.any():  # a misspelt group would count as an error
+        check_spelling(Factor(np.empty(0, int), levels.tolist(), "text", "predicted"))
     where, counts = {label(level): i for i, level in enumerate(levels)}, np.zeros((len(levels),) * 2, np.int64)
     np.add.at(counts, np.ix_([where[name] for name in rows], [where[name] for name in columns]), counted.to_numpy())
     if not counts.any():

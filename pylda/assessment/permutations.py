@@ -103,7 +103,9 @@ def permutation_test(
             null[done : done + len(counts)] = counts
             done, redrawn = done + len(counts), redrawn + len(labels) - len(counts)
             if redrawn > 100 * (done + 10):
-                raise PyldaError("the rule can be fitted to hardly any permutation of the labels; lda needs less")
+                raise PyldaError(
+                    "under almost every permutation some group has a singular covariance: test lda instead"
+                )
             bar.update(len(counts))
     p_value = (1 + int(np.count_nonzero(null >= observed))) / (1 + n)
     null /= fit.N
@@ -120,7 +122,7 @@ def _counter(fit: SampleRule, leave_one_out: bool) -> tuple[Callable[[np.ndarray
             counts[i] = _refitted(fit, labels[i], leave_one_out)
         return counts
 
-    return correct, max(1, BLOCK_CELLS // (fit.N * len(fit._prior))) if batched else 1
+    return correct, max(1, BLOCK_CELLS // fit.N) if batched else 1
 
 
 def _relabelling(fit: SampleRule, leave_one_out: bool) -> Relabelling | None:

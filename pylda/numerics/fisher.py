@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pylda.numerics.blocks import row_blocks
 from pylda.numerics.leave_one_out import _remainder, inflation
 from pylda.numerics.linear import Pooled, discriminants
 from pylda.numerics.moments import residuals
@@ -21,6 +22,11 @@ def fisher_left_out(model: Pooled, x: np.ndarray, codes: np.ndarray, tol: float)
 
     Each row's discriminant comes from a K x K eigenproblem in the inner products of the group means.
     """
+    batches = row_blocks(len(x), 4 * len(model.counts) ** 2)
+    return np.vstack([_left_out(model, x[rows], codes[rows], tol) for rows in batches])
+
+
+def _left_out(model: Pooled, x: np.ndarray, codes: np.ndarray, tol: float) -> np.ndarray:
     own, counts = (np.arange(len(codes)), codes), np.tile(model.counts.astype(float), (len(codes), 1))
     counts[own] -= 1
     a = inflation(model.counts)[codes]

@@ -80,7 +80,7 @@ def _separated(normals: np.ndarray, bounds: np.ndarray, points: np.ndarray) -> n
         axis = rest[tightest] / lengths[tightest]
         along = rest @ axis
         rest -= along[:, None] * axis
-        settled = waiting & (np.linalg.norm(rest, axis=1) < _FLAT)
+        settled = waiting & ((np.linalg.norm(rest, axis=1) < _FLAT) | (step == points.shape[1]))
         above, below = settled & (along > 0), settled & (along < 0)
         lower = (room[below] / along[below, None]).max(axis=0, initial=-np.inf)
         upper = (room[above] / along[above, None]).min(axis=0, initial=np.inf)

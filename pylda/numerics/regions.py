@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pylda.errors import PyldaError
-from pylda.numerics.decision import LogDensities
+from pylda.numerics.decision import _TIE, LogDensities
 
 MOST_BOUNDARIES = 20_000
 # Each round cuts an interval into 16, so 13 rounds use up a float's 52 bits.
 _CUTS, _ROUNDS = np.linspace(0, 1, 17), 13
-_TIE = 1e-12
 _ROUNDING = 64 * np.finfo(float).eps
 
 
@@ -101,7 +100,7 @@ def _tail(log_densities: LogDensities, centre: float, spread: float, lattices: S
     odds = found[:, :, 1:] - found[:, :, :1]
     size = np.pad(np.abs(odds[1]), [(1, 1), (0, 0)], "edge")
     bend = np.abs(odds[0] - 2 * odds[1] + odds[2])
-    rough = np.isfinite(bend) & (bend > 1e-4 * np.maximum(size[2:], size[:-2]) + 100 * _TIE)
+    rough = np.isfinite(bend) & (bend > 1e-4 * np.maximum(size[2:], size[:-2]) + 1e-10)
     rough &= bend > _ROUNDING * np.abs(found[1]).max(axis=1, keepdims=True)  # ordinary rounding is allowed for
     return x[~np.logical_or.accumulate(rough.any(axis=1) & (np.abs(steps) > 100 * abs(spread)))]
 
@@ -147,11 +146,11 @@ def _trusted(survey: _Survey, centre: float, spread: float, discrete: bool) -> t
     x, codes, lead = survey.x, survey.codes, survey.lead
     first = np.append(0, np.flatnonzero((np.diff(codes) != 0) | np.diff(lead <= 1)) + 1)
     last = np.append(first[1:], len(x)) - 1
-    weak = np.maximum.reduceat(lead, first) < 100
-    central = np.logical_or.reduceat((np.abs(x - centre) < 100 * spread) & (survey.noise == _TIE), first)
+    weak = np.maximum.reduceat(lead, first) < 1000
+    central = np.logical_or.reduceat((np.abs(x - centre) < 100 * spread) & (survey.noise < 100 * _ROUNDING), first)
     doubtful = weak & ~central
     if not discrete:
-        faint = np.pad(lead < 1e6, 1)
+        faint = np.pad(lead < 1e7, 1)
         blurred = weak & (x[last] - x[first] < 1e-5 * spread) & (faint[first] | faint[last + 2])
         doubtful |= blurred | (first == last)
     kept = np.repeat(~doubtful | doubtful.all(), last - first + 1)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pylda.numerics.blocks import in_parallel
 from pylda.numerics.columns import Columns
 from pylda.numerics.leave_one_out import LEAST_REMAINDER, inflation
 from pylda.numerics.moments import group_moments
@@ -16,6 +17,8 @@ from pylda.numerics.whitening import squared_norms, whitening
 
 # Each later group is handicapped by more than rounding, so that an exact tie goes to the first.
 _HANDICAP = 1e-11
+# Several arrays of permutations x groups x rows must stay in cache together.
+_CELLS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,10 @@ class Relabelling:
 
     def correct(self, labels: np.ndarray, leave_one_out: bool) -> np.ndarray:
         """How many rows lda allocates correctly under each row of `labels`; -1 where that needs a literal refit."""
+        pieces = np.array_split(labels, min(len(labels), -(-labels.size * len(self.counts) // _CELLS)))
+        return np.concatenate(in_parallel(lambda piece: self._correct(piece, leave_one_out), pieces))
+
+    def _correct(self, labels: np.ndarray, leave_one_out: bool) -> np.ndarray:
         (batch, n), groups, z = labels.shape, len(self.counts), self.z
         members = labels[:, None] == np.arange(groups, dtype=labels.dtype)[:, None]
         means = (members.reshape(-1, n).astype(float) @ z).reshape(batch, groups, -1) / self.counts[:, None]

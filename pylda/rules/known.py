@@ -14,9 +14,10 @@ from pylda.errors import PyldaError
 from pylda.models.arguments import read_cost, read_prior
 from pylda.models.prediction import Groups
 from pylda.models.rule import Rule
+from pylda.numerics.distributions import SUBNORMAL
 from pylda.numerics.linear import Pooled
 from pylda.numerics.populations import Normal, Population
-from pylda.rules.densities import SUBNORMAL, read_densities, read_levels
+from pylda.rules.densities import read_densities, read_levels
 from pylda.tables import labelled_table
 
 

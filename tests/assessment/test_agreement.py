@@ -45,12 +45,17 @@ def test_groups_are_matched_by_name_and_the_table_is_square():
     assert "1 row with a missing group" in repr(found)
 
 
+def test_a_group_that_is_never_true_keeps_its_place():
+    assert confusion(["b", "c"], pd.Categorical(["b", "b"], ["a", "b", "c"])).table.index.tolist() == ["a", "b", "c"]
+
+
 def test_bad_input():
     for arguments, message in [
         (([1, 2],), "needs the true groups"),
         (([1, 2], [1, 2, 2]), "has 2 values"),
         ((pd.Series([1, 2]), pd.Series([1, 2], [5, 6])), "different indexes"),
         ((["a", "b"], [0, 1]), "none is in both"),
+        ((["a", "b"], ["a", "b "]), "differ only in spaces"),
         ((["a", None], [None, "a"]), "no row"),
         (([0, 1] * 3000, np.arange(6000)), "6,000 groups"),
     ]:

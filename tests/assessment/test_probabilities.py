@@ -77,6 +77,13 @@ def test_groups_on_a_square_have_product_probabilities():
     assert_allclose(found, expected, atol=1e-13)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_groups_on_a_lattice_against_simulation(seed):
+    # Repeated means, collinear ones, and many boundaries through one point.
+    rule = ml_rule(dict(enumerate(map(multivariate_normal, np.random.default_rng(seed).integers(-1, 2, (7, 2))))))
+    assert_near_simulation(misclassification(rule), rule, rule.densities)
+
+
 def test_groups_on_a_cube_are_integrated_to_their_product_probabilities():
     corners = np.array(np.meshgrid(*[[-1, 1]] * 3)).reshape(3, -1).T
     found = misclassification(ml_rule(dict(enumerate(map(multivariate_normal, corners)))), seed=0)

@@ -22,6 +22,8 @@ SPREAD = [[2, 0.5], [0.5, 1]]
         ({"a": multivariate_normal([0, 0], SPREAD), "b": stats.multivariate_t([1, 1], df=3)}, [[0, 1], [4, -2]]),
         ({"a": multivariate_normal([0, 0], SPREAD), "b": multivariate_normal([1, 1], SPREAD)}, [[0, 1], [4, -2]]),
         ({"a": stats.multinomial(4, [0.2, 0.8]), "b": stats.multinomial(4, [0.6, 0.4])}, [[1, 3], [4, 0]]),
+        ({"a": stats.gaussian_kde([0, 1, 1.5, 4]), "b": norm()}, [0, 1, 3]),
+        ({"a": stats.dirichlet_multinomial([1, 2], 4), "b": stats.multinomial(4, [0.6, 0.4])}, [[1, 3], [4, 0]]),
         ({"a": stats.multivariate_t([0], [[4]], df=3), "b": multivariate_normal([1], [[2]])}, [0, 1, 9]),
     ],
 )
@@ -82,6 +84,14 @@ def test_random_variable_objects_equal_frozen_distributions():
         ((stats.Binomial(n=9, p=0.3), stats.Binomial(n=9, p=0.6)), (stats.binom(9, 0.3), stats.binom(9, 0.6))),
     ]:
         pd.testing.assert_frame_equal(*(ml_rule(dict(enumerate(pair))).regions() for pair in (new, old)))
+
+
+@pytest.mark.skipif(not hasattr(stats, "Mixture"), reason="needs a newer scipy")
+def test_a_spike_in_a_mixture_has_its_region():
+    spiked = stats.Mixture([stats.Normal(), stats.Normal(mu=3.3, sigma=1e-6)], weights=[0.9999, 0.0001])
+    found = ml_rule({"a": spiked, "b": stats.Normal(mu=2)}).regions()
+    assert found.group.tolist() == ["a", "b", "a", "b"]
+    assert_allclose(found.upper[1:3], 3.3, atol=1e-5)
 
 
 def test_cutpoints():

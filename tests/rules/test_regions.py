@@ -79,6 +79,7 @@ def test_formulas_that_lose_their_digits_far_out_make_no_region(family):
         ((poisson(1e5), poisson(1.01e5)), [(0, 100499, "a"), (100500, inf, "b")]),
         ((poisson(2, loc=0.5), poisson(5, loc=0.5)), [(0.5, 3.5, "a"), (4.5, inf, "b")]),
         ((stats.geom(0.2), poisson(4)), [(0, 0, "b"), (1, 2, "a"), (3, 7, "b"), (8, inf, "a")]),
+        ((poisson(0), stats.binom(3, 1)), [(0, 0, "a"), (3, 3, "b")]),
         ((stats.zipf(2), stats.zipf(3)), [(1, 1, "b"), (2, inf, "a")]),
         ((stats.randint(0, 3), stats.randint(10, 12)), [(0, 2, "a"), (10, 11, "b")]),
     ],
