@@ -65,22 +65,27 @@ def _check_labels(factor: Factor, name: str) -> None:
         )
 
 
+def check_text(factor: Factor, name: str) -> None:
+    """Refuse a predictor that is mostly numbers or dates which arrived as text."""
+    if factor.kind != "text" or not factor.name or not factor.levels:
+        return
+    some = list(map(label, factor.levels[:200]))
+
+    def mostly(test: Callable[[str], object]) -> bool:
+        return 2 * sum(map(bool, map(test, some))) >= len(some)
+
+    if mostly(_is_date):
+        raise PyldaError(
+            f"{name!r} holds dates as text, such as {some[0]!r}. Add a column of numbers, such as days since a "
+            f"start, or write factor({name}) if they are categories"
+        )
+    if mostly(_is_number) or (len(some) > 10 and mostly(_has_unit)):
+        raise not_numbers(factor, f"If they are categories, write factor({name})")
+
+
 def check_predictor(factor: Factor, name: str, n: int) -> None:
     """Check a factor whose levels are those of the `n` fitted rows."""
     count = len(factor.levels)
-    if factor.kind == "text" and factor.name:
-        some = list(map(label, factor.levels[:200]))
-
-        def mostly(test: Callable[[str], object]) -> bool:
-            return 2 * sum(bool(test(text)) for text in some) >= len(some)
-
-        if mostly(_is_date):
-            raise PyldaError(
-                f"{name!r} holds dates as text, such as {some[0]!r}. Add a column of numbers, such as days since a "
-                f"start, or write factor({name}) if they are categories"
-            )
-        if mostly(_is_number) or (count > 10 and mostly(_has_unit)):
-            raise not_numbers(factor, f"If they are categories, write factor({name})")
     _check_labels(factor, name)
     if count < 2:
         raise PyldaError(

@@ -102,10 +102,6 @@ class ArrayTable(_Frame):
         return iter([(names, self.data)] if whole else names)
 
 
-def _is_numeric(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
-
-
 class _Pandas(_Frame):
     """A shallow copy, which copy-on-write shields from later edits. Its columns are numbered, to be found faster."""
 
@@ -121,23 +117,32 @@ class _Pandas(_Frame):
         if len(names) <= _FEW_COLUMNS or not all(map(self.positions.__contains__, names)):
             yield from names
             return
-        positions, dtypes = np.array(self.locate(names)), self.data.dtypes.to_numpy()
-        short, start = len(self.data) <= _FEW_ROWS, 0
-        runs = [(dtype, len(list(same))) for dtype, same in groupby(dtypes[positions].tolist())]
-        # A short frame's numbers may be copied, so they come together whatever their dtypes.
-        for numeric, group in groupby(runs, lambda run: _is_numeric(run[0]) and (short or run[0].num)):
-            stop = start + sum(count for _, count in group)
-            block = self._block(positions[start:stop], short) if numeric else None
-            yield from names[start:stop] if block is None else [(names[start:stop], block)]
-            start = stop
+        positions, start = np.array(self.locate(names)), 0
+        runs = [(dtype, len(list(same))) for dtype, same in groupby(self.data.dtypes.to_numpy()[positions].tolist())]
+        for numeric, group in groupby(runs, lambda run: isinstance(run[0], np.dtype) and run[0].kind in "iuf"):
+            run = slice(start, start := start + sum(count for _, count in group))
+            own = positions[run]
+            if not numeric:
+                yield from names[run]
+            elif len(self.data) > _FEW_ROWS:  # pandas may copy several columns, but never one.
+                yield from _joined(names[run], [self.data[position].to_numpy() for position in own.tolist()])
+            else:
+                adjacent = (np.diff(own) == 1).all()
+                yield names[run], self.data.iloc[:, slice(own[0], own[-1] + 1) if adjacent else own].to_numpy()
 
-    def _block(self, positions: np.ndarray, short: bool) -> np.ndarray | None:
-        """Several columns as one array, if that is a view of them or the frame is short."""
-        if not (np.diff(positions) == 1).all():
-            return self.data.take(positions, axis=1).to_numpy() if short else None
-        part = self.data.iloc[:, positions[0] : positions[-1] + 1]
-        viewed = short or np.may_share_memory(part.iloc[:1].to_numpy(), part.iloc[:, 0].to_numpy())
-        return part.to_numpy() if viewed else None
+
+def _joined(names: tuple[str, ...], columns: list[np.ndarray]) -> Iterator[Block]:
+    """Columns that lie evenly spaced in one array as a single view of it, and any others singly."""
+    start = 0
+    for _, group in groupby(columns, lambda column: (id(column.base), column.dtype, column.strides)):
+        same = list(group)
+        own = names[start : (start := start + len(same))]
+        steps = set(np.diff([column.ctypes.data for column in same]).tolist())
+        if len(steps) == 1 and same[0].base is not None:
+            shape, strides = (len(same[0]), len(same)), (*same[0].strides, *steps)
+            yield own, np.lib.stride_tricks.as_strided(same[0], shape, strides, writeable=False)
+        else:
+            yield from (((name,), column) for name, column in zip(own, same, strict=True))
 
 
 class _Narwhals(_Frame):

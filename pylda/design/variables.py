@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pylda.design.blueprint import Blueprint, Coding, code_variable, column_names, term_part, width
-from pylda.design.checks import check_predictor
+from pylda.design.checks import check_predictor, check_text
 from pylda.design.factors import Factor, as_factor, in_order, used_levels
 from pylda.design.frames import Block
 from pylda.design.functions import States, evaluate
@@ -76,6 +76,7 @@ def _evaluate_into(found: Variables, variable: Expression, reader: Reader, n: in
     found.values[variable] = value = evaluate(variable, reader.read, found.states)
     check_length(text, value, n)
     if isinstance(value, Factor):
+        check_text(value, text)
         found.gaps[text] = value.codes < 0
     else:
         suffixes = value.suffixes if isinstance(value, Matrix) else ("",)

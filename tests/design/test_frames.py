@@ -139,6 +139,7 @@ def spoil(column, value):
         (lambda d: d.assign(x=d.x.astype(str).str.replace(".", ",")), r"'x' holds text.*'\d,\d+'.*factor\(x\)"),
         (lambda d: spoil("x", "?")(d.astype({"x": str})), r"'x' holds text.*'\?'"),
         (spoil("x", "1 200"), "'x' holds text.*'1 200'"),
+        (lambda d: spoil("y", None)(spoil("x", "cm")(d.astype({"x": str}))), "'x' holds text.*'cm'"),
         (lambda d: d.astype({"k": str}), r"'k' holds text.*factor\(k\)"),
         (lambda d: d.assign(x=[f"{x} cm" for x in d.x]), "'x' holds text"),
         (lambda d: d.assign(x=[f"${x}" for x in d.x]), "'x' holds text"),
