@@ -16,7 +16,7 @@ from pylda.numerics.whitening import squared_norms
 
 # Rows meet centres in tiles that stay in cache from the product to the sum.
 _TILE_CELLS, _TILE_CENTRES = 2**16, 2**11
-_TASK_CELLS = 2**22
+_TASK_CELLS = 2**18
 # exp is slow where its result is subnormal, and such terms count for nothing.
 _FLOOR = -700.0
 
