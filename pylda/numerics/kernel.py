@@ -16,7 +16,7 @@ from pylda.numerics.whitening import squared_norms
 
 # Rows meet centres in tiles that stay in cache from the product to the sum.
 _TILE_CELLS, _TILE_CENTRES = 2**16, 2**11
-_TASK_CELLS = 2**18
+_TASK_CELLS, _MOST_TASKS = 2**18, 32
 # exp is slow where its result is subnormal, and such terms count for nothing.
 _FLOOR = -700.0
 
@@ -142,7 +142,7 @@ def kernel_left_out(kernels: Sequence[Kernel], x: np.ndarray, codes: np.ndarray,
 
 
 def _tasks(kernels: Sequence[Kernel], n: int) -> list[slice]:
-    return _spans(n, max(64, _TASK_CELLS // sum(len(kernel.whitened) for kernel in kernels)))
+    return _spans(n, max(64, -(-n // _MOST_TASKS), _TASK_CELLS // sum(len(kernel.whitened) for kernel in kernels)))
 
 
 def _spans(n: int, size: int) -> list[slice]:
