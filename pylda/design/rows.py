@@ -20,8 +20,6 @@ from pylda.errors import PyldaError, listing
 def read_subset(subset: Any, read: Callable[[str], Value], index: pd.Index) -> np.ndarray:
     """A subset as a new boolean mask, or a new array of positions. A row whose condition is missing is left out."""
     n = len(index)
-    if isinstance(subset, slice):
-        return np.arange(n)[subset]
     value = evaluate(parse(subset), read, {}) if isinstance(subset, str) else as_value(subset, "subset")
     if isinstance(value, Factor) and value.kind == "logical":
         if len(value.codes) != n:

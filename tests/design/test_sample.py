@@ -27,7 +27,7 @@ def test_every_form_of_subset(d, fit):
         np.testing.assert_array_equal(sample.x.block(), d.loc[mask, ["x", "z", "k"]])
         assert sample.levels[sample.codes].tolist() == d.y[mask].tolist()
     assert fit(d, subset=[29, 0, 0]).index.tolist() == [29, 0, 0]
-    assert fit(d, subset=range(15)).index.equals(fit(d, subset=slice(15)).index)
+    assert fit(d, subset=range(15)).index.tolist() == list(range(15))
 
 
 @pytest.mark.parametrize(
