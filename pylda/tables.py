@@ -10,6 +10,7 @@ import pandas as pd
 from pylda.design import factorize
 from pylda.display import MultiwayTable, OneWayTable, Table
 from pylda.errors import PyldaError, check_choice, check_count, listing
+from pylda.streaming import is_dask
 
 __all__ = ["addmargins", "prop_table", "table"]
 
@@ -57,6 +58,29 @@ def table(
         if len(titles) != len(columns):
             raise PyldaError(f"dnn must have one title for each of the {len(columns)} vectors, not {len(titles)}")
     names = [f"vector {number}" if title is None else str(title) for number, title in enumerate(titles, 1)]
+    if any(map(is_dask, columns)):
+        return _count_partitions(columns, names, titles, useNA)
+    return _count(columns, names, titles, useNA)
+
+
+def _count_partitions(columns: list[Any], names: list[str], titles: list[Any], useNA: str) -> Any:
+    """Count each partition where it lies, and add up the combinations that occur."""
+    import dask.dataframe as dd
+
+    if eager := [name for name, column in zip(names, columns, strict=True) if not is_dask(column)]:
+        raise PyldaError(f"{listing(eager)} is not a Dask Series, as the others are. Compute them all, or none")
+
+    def combinations(*parts: pd.Series) -> pd.DataFrame:
+        _check_paired(parts, parts, names)
+        frame = pd.DataFrame({str(i): part.array for i, part in enumerate(parts)})
+        return frame.groupby(list(frame), dropna=False, observed=True).size().reset_index(name="n")
+
+    meta = combinations(*map(dd.utils.make_meta, columns))
+    found = dd.map_partitions(combinations, *columns, meta=meta, enforce_metadata=False).compute()
+    return _count([found[str(i)] for i in range(len(columns))], names, titles, useNA, found.n.to_numpy())
+
+
+def _count(columns: list[Any], names: list[str], titles: list[Any], useNA: str, times: np.ndarray | None = None) -> Any:
     factors = [_factor(column, name, useNA) for column, name in zip(columns, names, strict=True)]
     codes, levels = zip(*factors, strict=True)
     _check_paired(columns, codes, names)
@@ -66,7 +90,7 @@ def table(
             f"a table of {listing(names)} would have {' x '.join(f'{size:,}' for size in shape)} cells, over the limit "
             f"of {MOST_CELLS:,}. Is one of them a measurement or an identifier? pd.cut makes groups of a measurement"
         )
-    return labelled_table(cross_counts(codes, shape), levels, titles)
+    return labelled_table(cross_counts(codes, shape, times), levels, titles)
 
 
 def prop_table(t: Any, margin: Margin = None) -> Any:
@@ -125,16 +149,16 @@ def addmargins(t: Any, margin: Margin = None) -> Any:
     return labelled_table(values, axes, titles)
 
 
-def cross_counts(codes: Sequence[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
-    """Count each combination of codes, leaving out rows with a -1. The counts of blocks of rows add up."""
+def cross_counts(codes: Sequence[np.ndarray], shape: tuple[int, ...], times: np.ndarray | None = None) -> np.ndarray:
+    """Count each combination of codes, leaving out rows with a -1. `times` says how often each row occurs."""
     cell = codes[0].astype(np.intp)
     for code, size in zip(codes[1:], shape[1:], strict=True):
         cell *= size
         cell += code
     missing = [code < 0 for code in codes if code.min(initial=0) < 0]
     if missing:
-        cell = cell[~np.logical_or.reduce(missing)]
-    return np.bincount(cell, minlength=math.prod(shape)).reshape(shape)
+        cell[np.logical_or.reduce(missing)] = math.prod(shape)
+    return np.bincount(cell, times, math.prod(shape) + 1)[:-1].astype(int, copy=False).reshape(shape)
 
 
 def labelled_table(values: np.ndarray, levels_per_axis: Sequence[Any], titles: Sequence[Hashable]) -> Any:
@@ -153,7 +177,7 @@ def _titled(vectors: tuple[Any, ...], named_vectors: dict[str, Any]) -> tuple[li
     pairs = [(getattr(vector, "name", None), vector) for vector in vectors] + list(named_vectors.items())
     if len(pairs) == 1:
         only = pairs[0][1]
-        if isinstance(only, pd.DataFrame | Mapping):
+        if isinstance(only, pd.DataFrame | Mapping) or (is_dask(only) and only.ndim == 2):
             pairs = list(only.items())
         elif hasattr(only, "columns"):
             import narwhals as nw
@@ -173,7 +197,7 @@ def _factor(vector: Any, name: str, useNA: str) -> tuple[np.ndarray, pd.Index]:
     return codes, levels
 
 
-def _check_paired(vectors: list[Any], codes: Sequence[np.ndarray], names: list[str]) -> None:
+def _check_paired(vectors: Sequence[Any], codes: Sequence[Any], names: list[str]) -> None:
     """Refuse vectors whose rows may not be the same cases."""
     indexed = [
         (name, vector.index) for name, vector in zip(names, vectors, strict=True) if isinstance(vector, pd.Series)

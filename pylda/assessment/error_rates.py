@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pylda.assessment.probabilities import DRAWS, check_rule, misclassification, shortfall, square
-from pylda.assessment.resampling import progress, sample_rule
+from pylda.assessment.resampling import sample_rule
 from pylda.display import Result, Section, Table, format_numbers
 from pylda.errors import PyldaError, check_choice, check_count, listing, warn
 from pylda.models import Rule, SampleRule
@@ -17,6 +17,7 @@ from pylda.models.arguments import read_seed
 from pylda.numerics.blocks import in_parallel
 from pylda.numerics.decision import LogDensities, classify
 from pylda.numerics.moments import group_moments, group_rows, merge
+from pylda.progress import progress
 from pylda.tables import cross_counts
 
 MOST_FOLDS, MOST_RESAMPLES = 10_000, 100_000
@@ -137,7 +138,8 @@ def fitted_codes(fit: SampleRule, leave_one_out: bool) -> np.ndarray:
     x = fit._verified().x
     if leave_one_out == fit.CV:
         return fit._fitted._decision.codes
-    densities = fit._densities("looCV" if leave_one_out else "plug-in")
+    fit._check_method(method := "looCV" if leave_one_out else "plug-in")
+    densities = fit._densities(method)
     return classify(x, densities, fit._prior, fit._cost, fit._blueprint.columns).codes
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from pylda.assessment.error_rates import fitted_codes
-from pylda.assessment.resampling import progress, sample_rule
+from pylda.assessment.resampling import sample_rule
 from pylda.display import Result, Section, format_numbers
 from pylda.errors import PyldaError, check_choice, check_count
 from pylda.models import LDA, SampleRule
@@ -17,6 +17,7 @@ from pylda.numerics.blocks import BLOCK_CELLS
 from pylda.numerics.decision import classify
 from pylda.numerics.moments import group_moments
 from pylda.numerics.relabelling import Relabelling
+from pylda.progress import progress
 
 MOST_PERMUTATIONS = 10**8
 _NAMES = {"resubstitution": "resubstitution", "loo": "leave-one-out"}

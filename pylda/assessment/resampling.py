@@ -1,6 +1,5 @@
 """What error rates and permutation tests share: which rules can be refitted, and progress."""
 
-import sys
 from typing import Any
 
 from pylda.assessment.probabilities import check_rule
@@ -15,10 +14,3 @@ def sample_rule(purpose: str, rule: Any) -> SampleRule:
             f"{purpose} needs a rule that was fitted to a sample; for this one, use misclassification(rule, densities)"
         )
     return rule
-
-
-def progress(total: int, unit: str) -> Any:
-    """A bar that appears once a run has lasted a while, in a terminal or notebook but never in a log."""
-    from tqdm import tqdm
-
-    return tqdm(total=total, unit=unit, delay=2, leave=False, disable=False if "ipykernel" in sys.modules else None)

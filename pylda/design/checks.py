@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,9 @@ from pylda.design.values import not_numbers
 from pylda.errors import PyldaError, listing, warn
 
 MAX_GROUPS = 10_000
+
+# Warnings, as the text before and after a number of rows, so that those of chunks add up. Some have only a start.
+Doubts: TypeAlias = Counter[tuple[str, str]]
 
 _NUMBER = r"[-+−–\s.,$€£¥(\'\"]{0,4}\d[\d\s.,'’]{0,40}+(?:[eE][-+]?\d+)?"
 _is_number = re.compile(_NUMBER + r"[\s%‰$€£)\"*-]{0,4}").fullmatch
@@ -122,7 +127,7 @@ def check_response(factor: Factor, name: str, n: int) -> None:
         )
 
 
-def check_row_numbers(blocks: Sequence[Block], unnamed: Collection[str]) -> None:
+def row_number_doubts(blocks: Sequence[Block], unnamed: Collection[str]) -> Doubts:
     """Query a row number among the columns that were taken without being named."""
     suspects: list[str] = []
     for names, array in blocks:
@@ -133,12 +138,16 @@ def check_row_numbers(blocks: Sequence[Block], unnamed: Collection[str]) -> None
             for j in (columns[:, -1] - columns[:, 0] == n - 1).nonzero()[0]:
                 if columns[j, 0] in (0, 1) and (np.diff(columns[j]) == 1).all():
                     suspects.append(names[j])
-    suspects = sorted({name for name in suspects if name in unnamed})
-    if suspects:
-        warn(
-            f"{listing(suspects)} looks like a row number, but is used as a predictor. If the rows are sorted by "
-            "group, that makes the fit look far better than it is. Drop it, or read the file with index_col=0"
-        )
+    doubt = (
+        "looks like a row number, but is used as a predictor. If the rows are sorted by group, that makes the fit look "
+        "far better than it is. Drop it, or read the file with index_col=0"
+    )
+    return Counter((f"{name!r} {doubt}", "") for name in sorted(set(suspects)) if name in unnamed)
+
+
+def raise_doubts(doubts: Doubts) -> None:
+    for (start, end), count in doubts.items():
+        warn(f"{start} {count:,} {end}" if end else start)
 
 
 def _is_key(column: np.ndarray) -> bool:

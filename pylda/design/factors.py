@@ -1,6 +1,5 @@
 """Vectors of labels: their codes, their levels, and R's order and spelling of those."""
 
-import datetime
 import itertools
 import unicodedata
 from collections.abc import Mapping, Sequence, Set
@@ -68,20 +67,22 @@ def label(value: Any) -> str:
 
     Examples
     --------
-    >>> [label(value) for value in (True, 2.0, 1e5, 100000, 1 / 3, "a")]
-    ['TRUE', '2', '1e+05', '100000', '0.333333333333333', 'a']
+    >>> [label(value) for value in (True, 2.0, 1e5, 100000, 1 / 3, None, "a")]
+    ['TRUE', '2', '1e+05', '100000', '0.333333333333333', '<NA>', 'a']
     """
     if isinstance(value, str):
         return str(value)
+    if isinstance(value, tuple):
+        return " ".join(map(label, value))
+    if pd.isna(value) is True:
+        return "<NA>"
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
-    if isinstance(value, datetime.datetime):
-        return str(value).removesuffix(" 00:00:00")
     if not isinstance(value, float | np.floating):
-        return str(value)
-    if not np.isfinite(value):
-        return "NaN" if np.isnan(value) else "Inf" if value > 0 else "-Inf"
-    rounded = float(f"{float(str(value)):.15g}") + 0.0  # Through str, so that a float32 0.1 stays 0.1.
+        return str(value).removesuffix(" 00:00:00")
+    if np.isinf(value):
+        return "Inf" if value > 0 else "-Inf"
+    rounded = float(f"{float(str(value)):.15g}") + 0.0  # through str, so that a float32 0.1 stays 0.1
     fixed = np.format_float_positional(rounded, trim="-")
     return min(fixed, np.format_float_scientific(rounded, trim="-"), key=len)
 

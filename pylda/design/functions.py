@@ -283,6 +283,12 @@ def _constant(constant: Constant) -> Value:
     return logical(np.array([bool(constant.value)]), np.array([constant.value is None]))
 
 
+def function_name(call: Call) -> str:
+    """The name in `FUNCTIONS` of what a call spells in any way."""
+    spelled = call.function.rpartition("::")[2]
+    return _ALIASES.get(spelled, spelled)
+
+
 def evaluate(tree: Expression, read: Callable[[str], Value], states: States) -> Value:
     """Evaluate an expression on the variables that `read` gives.
 
@@ -305,8 +311,7 @@ def evaluate(tree: Expression, read: Callable[[str], Value], states: States) -> 
         raise PyldaError(
             f"{tree.function!r} cannot be used there. For 'not', write '!'; and name each column in a call"
         )
-    spelled = tree.function.rpartition("::")[2]
-    function = FUNCTIONS.get(_ALIASES.get(spelled, spelled))
+    function = FUNCTIONS.get(function_name(tree))
     if function is None:
         raise PyldaError(
             f"A formula cannot call {tree.function!r}. Compute the values and add them to the data as a column. "

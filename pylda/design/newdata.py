@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from pylda.design.factors import index_of
+from pylda.design.factors import Factor, index_of
 from pylda.design.frames import ArrayTable, Table, as_array, not_found, open_frame
 from pylda.design.reader import shared_index
 from pylda.errors import PyldaError, listing
@@ -67,7 +67,11 @@ def _aliases(table: Table, names: tuple[str, ...], named: bool) -> list[str]:
 def _even(table: Table, names: tuple[str, ...]) -> tuple[Table, pd.Index]:
     """A dict's columns at one length. A single value stands for every row."""
     columns = {name: table.column(name) for name in names}
-    sized = {name: column for name, column in columns.items() if not pd.api.types.is_scalar(column)}
+    sized = {
+        name: column.codes if isinstance(column, Factor) else column
+        for name, column in columns.items()
+        if not pd.api.types.is_scalar(column)
+    }
     if odd := [
         name for name, column in sized.items() if not hasattr(column, "__len__") or getattr(column, "ndim", 1) == 0
     ]:

@@ -14,6 +14,7 @@ import pandas as pd
 import pylda
 from pylda.design.factors import Factor, as_factor, as_vector
 from pylda.design.frames import Block, Table, as_variable, not_found, open_frame, snapshot
+from pylda.design.functions import States
 from pylda.design.values import Value, is_missing, lookup, numbers, rows_of
 from pylda.errors import PyldaError
 from pylda.numerics.columns import Columns
@@ -57,10 +58,14 @@ def shared_index(indexes: Iterable[tuple[str, pd.Index]], n: int) -> pd.Index:
 
 
 class Reader:
-    """Reads each variable once. With `copying` it keeps its own copy, and otherwise the caller's array."""
+    """Reads each variable once. With `copying` it keeps its own copy, and otherwise the caller's array.
 
-    def __init__(self, table: Table | None, outside: Mapping[str, Any]) -> None:
+    `states` holds what calls such as ``scale(x)`` have learned from the variables.
+    """
+
+    def __init__(self, table: Table | None, outside: Mapping[str, Any], states: States | None = None) -> None:
         self.table = table
+        self.states = states or {}
         self.outside = dict(outside)
         self.copying = False
         self.values: dict[str, Value] = {}

@@ -1,6 +1,6 @@
 """Which rows a fit uses: those in the subset, less those with a missing value."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -10,17 +10,19 @@ import pandas as pd
 from pylda.design.factors import Factor
 from pylda.design.frames import Block, as_value
 from pylda.design.functions import evaluate
-from pylda.design.reader import shared_index
+from pylda.design.reader import Reader, shared_index
 from pylda.design.scan import Scan
 from pylda.design.syntax import parse
-from pylda.design.values import Value, rows_of
+from pylda.design.values import rows_of
 from pylda.errors import PyldaError, listing
 
 
-def read_subset(subset: Any, read: Callable[[str], Value], index: pd.Index) -> np.ndarray:
+def read_subset(subset: Any, reader: Reader, index: pd.Index) -> np.ndarray:
     """A subset as a new boolean mask, or a new array of positions. A row whose condition is missing is left out."""
     n = len(index)
-    value = evaluate(parse(subset), read, {}) if isinstance(subset, str) else as_value(subset, "subset")
+    value = (
+        evaluate(parse(subset), reader.read, reader.states) if isinstance(subset, str) else as_value(subset, "subset")
+    )
     if isinstance(value, Factor) and value.kind == "logical":
         if len(value.codes) != n:
             raise PyldaError(f"subset has {len(value.codes):,} true or false values, but there are {n:,} rows")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pylda.design.blueprint import Blueprint
-from pylda.design.checks import check_response, check_row_numbers, check_spelling
+from pylda.design.checks import check_response, check_spelling, raise_doubts, row_number_doubts
 from pylda.design.factors import Factor, as_factor, in_order, index_of, label, used_levels
 from pylda.design.frames import Block, Table, open_frame, open_matrix
 from pylda.design.reader import Reader, shared_index
@@ -17,7 +17,7 @@ from pylda.design.rows import choose_rows, read_subset
 from pylda.design.scan import check_unchanged, scan
 from pylda.design.terms import Plan, expand, revise
 from pylda.design.values import not_numbers
-from pylda.design.variables import Variables, code_terms, evaluate_response, evaluate_terms, fix_levels, query_lost_rows
+from pylda.design.variables import Variables, code_terms, evaluate_response, evaluate_terms, fix_levels, lost_row_doubts
 from pylda.errors import PyldaError, check_choice, listing, warn
 from pylda.numerics.columns import Columns
 
@@ -90,33 +90,39 @@ class Sample:
         self.verify()
         return {**self.__dict__, "_watched": None}
 
+    def with_rows(self, x: Columns, codes: np.ndarray, index: pd.Index, complete: np.ndarray) -> "Sample":
+        """Other rows in the same coding: those of `index` that are `complete`."""
+        if self._rows.na_action == "exclude":
+            return replace(self, x=x, codes=codes, _rows=_Rows(index, None, None, "exclude"), _complete=complete)
+        return replace(self, x=x, codes=codes, _rows=_Rows(index[complete], None, None, "omit"), _complete=None)
+
+    def revised(self, change: str | None, changed: dict[str, Any]) -> tuple[Any, Any, str]:
+        """The formula, subset and na_action that an update asks for. A condition is applied afresh to other data."""
+        rows, sources = self._rows, ("x", "grouping") if self.formula is None else ("data",)
+        if unknown := changed.keys() - {*sources, "subset", "na_action"}:
+            raise PyldaError(f"This fit's data is in {listing(sources)}, so update cannot change {listing(unknown)}")
+        if self.formula is None and change is not None:
+            raise PyldaError("This fit has no formula to change. Pass other columns as x")
+        subset = rows.subset if sources[0] not in changed or rows.condition is None else rows.condition
+        formula = self.formula if change is None else _revised(self.formula or "", change, self._reader)
+        return formula, changed.get("subset", subset), changed.get("na_action", rows.na_action)
+
     def updated(self, change: str | None = None, **changed: Any) -> "Sample":
         """The sample after a `change` such as ``". ~ . - x"``, or with other data, `subset` or `na_action`."""
         reader, rows = self._reader, self._rows
-        sources = ("x", "grouping") if self.formula is None else ("data",)
-        if unknown := changed.keys() - {*sources, "subset", "na_action"}:
-            raise PyldaError(f"This fit's data is in {listing(sources)}, so update cannot change {listing(unknown)}")
-        if same_data := sources[0] not in changed:
+        formula, subset, na_action = self.revised(change, changed)
+        if same_data := not changed.keys() & {"x", "data"}:
             self.verify()
-        inherited = "subset" not in changed
-        subset = changed.get("subset", rows.subset if same_data or rows.condition is None else rows.condition)
-        na_action = changed.get("na_action", rows.na_action)
-        if self.formula is None and change is not None:
-            raise PyldaError("This fit has no formula to change. Pass other columns as x")
-
         with np.errstate(all="ignore"):
-            if self.formula is None:
+            if formula is None:
                 table = reader.table if same_data and reader.table else open_matrix(changed["x"], "x")
                 sample = _from_matrix(table, changed.get("grouping", self._grouping), subset, na_action)
-            else:
-                frame = reader.table if same_data else _open_data(changed["data"])
-                # With other data, the caller's vectors no longer belong to its rows, so they are looked up afresh.
-                known = reader.outside if same_data else self.blueprint.constants
-                formula = (
-                    self.formula if change is None else _revised(self.formula, change, reader, Reader(frame, known))
-                )
-                sample = _from_formula(formula, frame, known, subset, na_action, rows.index if same_data else None)
-        return replace(sample, _rows=sample._rows._replace(condition=rows.condition)) if inherited else sample
+            elif same_data:
+                sample = from_formula(formula, Reader(reader.table, reader.outside), subset, na_action, rows.index)
+            else:  # The caller's vectors no longer belong to the rows, so they are looked up afresh.
+                other = Reader(_open_data(changed["data"]), self.blueprint.constants)
+                sample = from_formula(formula, other, subset, na_action)
+        return sample if "subset" in changed else replace(sample, _rows=sample._rows._replace(condition=rows.condition))
 
 
 def prepare(x: Any, data: Any = None, *, subset: Any = None, na_action: str = "omit") -> Sample:
@@ -139,7 +145,7 @@ def prepare(x: Any, data: Any = None, *, subset: Any = None, na_action: str = "o
     """
     with np.errstate(all="ignore"):  # What log(-1) and 1/0 give is found by the scan, which can name the column.
         if isinstance(x, str):
-            return _from_formula(x, _open_data(data), {}, subset, na_action, None)
+            return from_formula(x, Reader(_open_data(data), {}), subset, na_action)
         return _from_matrix(open_matrix(x, "x"), data, subset, na_action)
 
 
@@ -157,10 +163,10 @@ def _plan(formula: str, table: Table | None) -> Plan:
     return expand(formula, None if table is None else table.names)
 
 
-def _revised(formula: str, change: Any, former: Reader, reader: Reader) -> str:
+def _revised(formula: str, change: Any, former: Reader) -> str:
     if not isinstance(change, str):
         raise PyldaError(f"The change must be a formula such as '. ~ . - x', not a {type(change).__name__}")
-    plan = revise(_plan(formula, former.table), change)
+    plan, reader = revise(_plan(formula, former.table), change), Reader(former.table, former.outside)
     for variable in plan.removed:
         if isinstance(variable, str):
             reader.read_gaps(variable)  # The new formula will not mention it, so a misspelling must be caught here.
@@ -175,8 +181,8 @@ def _choose(reader: Reader, n: int, subset: Any, na_action: str, index: pd.Index
     if subset is None:
         return _Rows(index, None, None, na_action)
     # A reader of its own, so that the condition's constants are looked up afresh by the next update.
-    own = Reader(reader.table, {})
-    chosen = read_subset(subset, own.read, index)
+    own = Reader(reader.table, {}, dict(reader.states))
+    chosen = read_subset(subset, own, index)
     for name, value in own.values.items():
         if name not in own.outside:
             reader.values.setdefault(name, value)
@@ -184,14 +190,14 @@ def _choose(reader: Reader, n: int, subset: Any, na_action: str, index: pd.Index
 
 
 def _groups(
-    response: Factor, name: str, subset: np.ndarray | None, kept: np.ndarray | None
+    response: Factor, name: str, subset: np.ndarray | None, kept: np.ndarray | None, total: int | None
 ) -> tuple[np.ndarray, pd.Index, pd.Index]:
     """The kept rows' codes, the groups that they have, and the groups before the empty ones were dropped."""
     if subset is not None and not response.declared:  # As in R, a label that the subset lacks is no group at all.
         response = response.keeping(used_levels(response._replace(codes=response.codes[subset])))
     rows = response if kept is None else response._replace(codes=response.codes[kept])
     used = used_levels(rows)
-    check_response(rows.keeping(used), name, len(rows.codes))
+    check_response(rows.keeping(used), name, total or len(rows.codes))
     declared = in_order(rows)
     groups = declared if len(used) == len(rows.levels) else declared.keeping(used_levels(declared))
     levels = index_of(groups.levels, groups.dtype)
@@ -214,6 +220,7 @@ def _assemble(
     variables: Variables,
     rows: _Rows,
     code: Callable[[np.ndarray | None, np.ndarray], tuple[Columns, Blueprint]],
+    total: int | None = None,
 ) -> Sample:
     """The steps that formulas and matrices share. `code` makes the design, given the kept and the dropped rows."""
     for value in [*reader.values.values(), *([response] if formula is None else [])]:
@@ -222,7 +229,7 @@ def _assemble(
     name, found = response.name or "grouping", scan(variables.numbers, len(response.codes))
     gaps = {name: response.codes < 0, **variables.gaps}
     kept, dropped, complete = choose_rows(rows.subset, variables.numbers, found, gaps, rows.na_action)
-    codes, levels, declared = _groups(response, name, rows.subset, kept)
+    codes, levels, declared = _groups(response, name, rows.subset, kept, total)
     x, blueprint = code(kept, dropped)
     return Sample(
         x=x if kept is None else x.take(kept),
@@ -248,22 +255,23 @@ def _row_count(response: Factor, reader: Reader, variables: int) -> int:
     return n
 
 
-def _from_formula(
-    formula: str, table: Table | None, outside: dict[str, Any], subset: Any, na_action: str, index: pd.Index | None
+def from_formula(
+    formula: str, reader: Reader, subset: Any, na_action: str, index: pd.Index | None = None, total: int | None = None
 ) -> Sample:
-    plan, reader = _plan(formula, table), Reader(table, outside)
+    """Where the rows only stand for a `total` of others, that is the count against which levels are judged."""
+    plan = _plan(formula, reader.table)
     response = evaluate_response(plan, reader)
     n = _row_count(response, reader, len(plan.variables))
     variables = evaluate_terms(plan, reader, n)
 
     def code(kept: np.ndarray | None, dropped: np.ndarray) -> tuple[Columns, Blueprint]:
-        design = code_terms(plan, variables, fix_levels(variables, kept), reader, n)
-        check_row_numbers(reader.blocks, plan.dotted)
-        if len(dropped):
-            query_lost_rows(plan, response, variables, reader, dropped)
+        design = code_terms(plan, variables, fix_levels(variables, kept, total), reader, n)
+        if total is None:
+            raise_doubts(row_number_doubts(reader.blocks, plan.dotted))
+            raise_doubts(lost_row_doubts(plan, response, variables, reader, dropped))
         return design
 
-    return _assemble(formula, reader, response, variables, _choose(reader, n, subset, na_action, index), code)
+    return _assemble(formula, reader, response, variables, _choose(reader, n, subset, na_action, index), code, total)
 
 
 def _from_matrix(table: Table, grouping: Any, subset: Any, na_action: str) -> Sample:
@@ -288,10 +296,10 @@ def _from_matrix(table: Table, grouping: Any, subset: Any, na_action: str) -> Sa
 
     def code(kept: np.ndarray | None, dropped: np.ndarray) -> tuple[Columns, Blueprint]:
         if table.named:
-            check_row_numbers(reader.blocks, table.positions)
+            raise_doubts(row_number_doubts(reader.blocks, table.positions))
         return Columns.join([array for _, array in reader.blocks], n), Blueprint.for_variables(
             table.labels, table.named
         )
 
-    variables = Variables([], {}, {}, reader.blocks, {})
+    variables = Variables([], {}, reader.blocks, {})
     return _assemble(None, reader, response, variables, _choose(reader, n, subset, na_action), code)

@@ -162,7 +162,7 @@ def _too_many() -> PyldaError:
     return PyldaError(f"The formula's interactions give too many terms: the limit is {MAX_TERMS:,}")
 
 
-def _sides(formula: str, implied: Expression | None = None) -> tuple[Expression, Expression]:
+def sides(formula: str, implied: Expression | None = None) -> tuple[Expression, Expression]:
     tree = parse(formula)
     if isinstance(tree, Chain) and tree.operators == ("~",):
         return tree.operands[0], tree.operands[1]
@@ -196,13 +196,13 @@ def expand(formula: str, columns: tuple[str, ...] | None) -> Plan:
     >>> print(expand("y ~ .^2 - a:b", ("a", "b", "c", "y")))
     y ~ a + b + c + a:c + b:c
     """
-    return _expand(*_sides(formula), columns)
+    return _expand(*sides(formula), columns)
 
 
 def revise(plan: Plan, change: str) -> Plan:
     """Apply a change such as ``. ~ . - x``, in which each dot stands for that side of the plan."""
-    response, predictors = _sides(change, implied=DOT)
-    former = Call("(", (_sides(str(plan))[1],))
+    response, predictors = sides(change, implied=DOT)
+    former = Call("(", (sides(str(plan))[1],))
     return _expand(substitute(response, plan.response), substitute(predictors, former), None)
 
 

@@ -1,19 +1,20 @@
 """The steps from a plan to a design: evaluate its variables on all rows, fix the factors' levels, code the terms."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from pylda.design.blueprint import Blueprint, Coding, code_variable, column_names, term_part, width
-from pylda.design.checks import check_predictor, check_text
+from pylda.design.checks import Doubts, check_predictor, check_text
 from pylda.design.factors import Factor, as_factor, in_order, used_levels
 from pylda.design.frames import Block
-from pylda.design.functions import States, evaluate
+from pylda.design.functions import evaluate
 from pylda.design.reader import Reader, check_length
 from pylda.design.syntax import Expression, deparse, name_of, names_in
 from pylda.design.terms import MAX_TERMS, Interaction, Plan, Run, grouping_name
 from pylda.design.values import Matrix, Value, is_missing, rows_of
-from pylda.errors import PyldaError, warn
+from pylda.errors import PyldaError
 from pylda.numerics.columns import Columns, Part
 
 
@@ -26,7 +27,6 @@ class Variables(NamedTuple):
 
     pieces: list[list[Block] | Interaction]
     values: dict[Expression, Value]
-    states: States
     numbers: list[Block]
     gaps: dict[str, np.ndarray]
 
@@ -38,7 +38,7 @@ def evaluate_response(plan: Plan, reader: Reader) -> Factor:
         if name_of(plan.response) == name:
             return labels
     # Inside factor(), numbers go in as labels so that the groups keep their type.
-    value = evaluate(plan.response, lambda each: labels if each == name else reader.read(each), {})
+    value = evaluate(plan.response, lambda each: labels if each == name else reader.read(each), reader.states)
     if isinstance(value, Matrix):
         raise PyldaError(
             f"The response {deparse(plan.response)} has several columns. To combine groupings, use interaction()"
@@ -47,10 +47,10 @@ def evaluate_response(plan: Plan, reader: Reader) -> Factor:
 
 
 def evaluate_terms(plan: Plan, reader: Reader, n: int) -> Variables:
-    found = Variables([], {}, {}, [], {})
+    found = Variables([], {}, [], {})
     for variable in plan.removed:
         name = name_of(variable)
-        missing = is_missing(evaluate(variable, reader.read, {})) if name is None else reader.read_gaps(name)
+        missing = is_missing(evaluate(variable, reader.read, reader.states)) if name is None else reader.read_gaps(name)
         check_length(deparse(variable), missing, n)
         # R drops the rows that lack a removed variable too. Removing an empty column is surely meant to save them.
         if not missing.all():
@@ -73,7 +73,7 @@ def evaluate_terms(plan: Plan, reader: Reader, n: int) -> Variables:
 
 def _evaluate_into(found: Variables, variable: Expression, reader: Reader, n: int) -> None:
     text = variable if isinstance(variable, str) else deparse(variable)
-    found.values[variable] = value = evaluate(variable, reader.read, found.states)
+    found.values[variable] = value = evaluate(variable, reader.read, reader.states)
     check_length(text, value, n)
     if isinstance(value, Factor):
         check_text(value, text)
@@ -83,14 +83,16 @@ def _evaluate_into(found: Variables, variable: Expression, reader: Reader, n: in
         found.numbers.append(((text,) * len(suffixes), rows_of(value)))
 
 
-def fix_levels(variables: Variables, kept: np.ndarray | None) -> dict[Expression, Value]:
+def fix_levels(variables: Variables, kept: np.ndarray | None, total: int | None) -> dict[Expression, Value]:
     """The variables, each factor with just the levels that the kept rows have, in order."""
     values = dict(variables.values)
     for variable, value in values.items():
         if isinstance(value, Factor):
             rows = value if kept is None else value._replace(codes=value.codes[kept])
             value = value.keeping(used_levels(rows))
-            check_predictor(value, variable if isinstance(variable, str) else deparse(variable), len(rows.codes))
+            check_predictor(
+                value, variable if isinstance(variable, str) else deparse(variable), total or len(rows.codes)
+            )
             values[variable] = in_order(value)
     return values
 
@@ -141,23 +143,28 @@ def code_terms(
             inputs[name] = value._replace(codes=np.empty(0, np.int8))
         elif isinstance(value, Matrix):
             inputs[name] = value._replace(numbers=np.empty(0))
-    blueprint = Blueprint(column_names(pieces), tuple(names), tuple(pieces), True, inputs, constants, variables.states)
+    blueprint = Blueprint(column_names(pieces), tuple(names), tuple(pieces), True, inputs, constants, reader.states)
     return Columns(tuple(parts), (n, len(blueprint.columns))), blueprint
 
 
-def query_lost_rows(plan: Plan, response: Factor, variables: Variables, reader: Reader, dropped: np.ndarray) -> None:
-    """Warn of `dropped` rows that the caller would not expect to lose, since they have all that the model reads."""
+def lost_row_doubts(plan: Plan, response: Factor, variables: Variables, reader: Reader, dropped: np.ndarray) -> Doubts:
+    """The `dropped` rows that the caller would not expect to lose, since they have all that the model reads."""
+    doubts: Doubts = Counter()
+    if len(dropped) == 0:
+        return doubts
     model = {plan.response: response, **variables.values}
     inputs = [reader.read(name) for name in {name for variable in model for name in names_in(variable)}]
     for value in [*inputs, *(array for _, array in reader.blocks)]:
         if len(rows_of(value)) == len(response.codes):
             dropped = dropped[~is_missing(value, dropped)]
     for variable, value in model.items():
-        if count := is_missing(value, dropped).sum():
-            warn(f"{deparse(variable)} is undefined in {count:,} of the rows, which are dropped")
+        undefined = int(is_missing(value, dropped).sum())
+        doubts[f"{deparse(variable)} is undefined in", "of the rows, which are dropped"] = undefined
+    removed = (
+        "of the rows. As in R they are dropped, though the formula removes it. To keep them, drop the column from the "
+        "data instead"
+    )
     for text in map(deparse, plan.removed):
-        if text in variables.gaps and (count := variables.gaps[text][dropped].sum()):
-            warn(
-                f"{text} is missing in {count:,} of the rows. As in R they are dropped, though the formula removes it. "
-                "To keep them, drop the column from the data instead"
-            )
+        if text in variables.gaps:
+            doubts[f"{text} is missing in", removed] = int(variables.gaps[text][dropped].sum())
+    return +doubts

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pylda.display.numbers import format_numbers, label
+from pylda.design import label
+from pylda.display.numbers import format_numbers
 from pylda.errors import PyldaError
 
 MOST_CELLS = 99_999  # R's max.print

@@ -1,6 +1,5 @@
 """Numbers and levels, spelt as R spells them."""
 
-import datetime
 import math
 from typing import Any
 
@@ -10,30 +9,6 @@ import pandas as pd
 from pylda.errors import check_count
 
 _NOT_FINITE = {"nan": "NaN", "inf": "Inf", "-inf": "-Inf"}
-
-
-def label(value: Any) -> str:
-    """Spell a level as R does.
-
-    Examples
-    --------
-    >>> [label(value) for value in (True, 1.0, 0.1 + 0.2, None, "a")]
-    ['TRUE', '1', '0.3', '<NA>', 'a']
-    """
-    if isinstance(value, str):
-        return str(value)
-    if isinstance(value, tuple):
-        return " ".join(map(label, value))
-    if pd.isna(value) is True:
-        return "<NA>"
-    if isinstance(value, bool | np.bool_):
-        return str(value).upper()
-    if isinstance(value, float | np.floating):
-        # Through str, so that a float32 0.1 is not 0.100000001490116.
-        return format_numbers([float(str(value))], 15)[0]
-    if isinstance(value, datetime.datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return str(value)
 
 
 def format_numbers(values: Any, digits: int = 7) -> list[str]:

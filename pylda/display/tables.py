@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pylda.design import label
 from pylda.display.cells import MOST_CELLS, Section, TableLike, table_cells
 from pylda.display.markup import escape_latex, escape_markdown
-from pylda.display.numbers import label
 from pylda.display.result import Printable, Result
 
 _MOST_SLICES = 1_000

@@ -6,16 +6,19 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from pylda.design import Sample
 from pylda.display import Result, Section
 from pylda.errors import PyldaError, listing
 from pylda.inference.multivariate import FTest
 from pylda.inference.printing import p_text
+from pylda.models.call import given_data
 from pylda.models.gaussian import GaussianFit
 from pylda.models.prediction import Groups
-from pylda.numerics.moments import Moments, group_moments
+from pylda.numerics.moments import Moments, group_moments, merge
 from pylda.numerics.quadratic import triangular_whitening
 from pylda.numerics.whitening import collinear_columns
-from pylda.rules.estimated import SEPARATE_TOL, read_sample
+from pylda.rules.estimated import SEPARATE_TOL
+from pylda.streaming import Stream, summarise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,15 +86,20 @@ def box_m(
     (140.94, 20)
     """
     if not isinstance(formula, GaussianFit):
-        sample = read_sample("box_m", formula, data, x, grouping, subset, na_action)
+        sample, moments = summarise(*given_data("box_m", formula, data, x, grouping), subset, na_action, separate=True)
     elif any(given is not None for given in (data, x, grouping, subset)) or na_action != "omit":
         raise PyldaError("box_m(fit) tests the fitted rows, so it takes no data, subset or na_action")
-    elif formula._separate:
-        return box_test(formula._moments, formula._groups, formula._blueprint.columns)
     else:
-        sample = formula._verified()
-    moments = group_moments(sample.x, sample.codes, len(sample.levels), separate=True)
+        sample, moments = formula._sample, formula._moments if formula._separate else _separate(formula._sample)
     return box_test(moments, Groups(sample.levels, sample.declared_levels), sample.blueprint.columns)
+
+
+def _separate(sample: Sample | Stream) -> Moments:
+    """Each group's own moments, which an lda fit does not keep."""
+    if isinstance(sample, Stream):
+        return sample.reduce("Box's M of an lda fit", _separate, merge)
+    sample.verify()
+    return group_moments(sample.x, sample.codes, len(sample.levels), separate=True)
 
 
 def box_test(moments: Moments, labels: Groups, names: pd.Index) -> BoxM:

@@ -66,8 +66,8 @@ class Summary(Result):
     @cached_property
     def confusion(self) -> Table:
         """True against allocated groups: leave-one-out for a ``CV=True`` fit. It alone needs the fit's rows."""
-        levels, allocated = self._fit._groups.levels, self._fit._fitted._decision.codes
-        counts = cross_counts([self._fit._sample.codes, allocated], (len(levels), len(levels)))
+        levels, true = self._fit._groups.levels, self._fit._sample.codes
+        counts = cross_counts([true, self._fit._fitted._decision.codes], (len(levels), len(levels)))
         return labelled_table(counts, [levels, levels], ["true", "allocated"])
 
     @property

@@ -14,9 +14,10 @@ from pylda.inference.multivariate import wilks_test
 from pylda.inference.printing import section_of_tests
 from pylda.inference.selection import forward_selection
 from pylda.models.arguments import read_number
+from pylda.models.call import given_data
 from pylda.models.linear import check_pooled
-from pylda.numerics.moments import Moments, group_moments
-from pylda.rules.estimated import read_sample
+from pylda.numerics.moments import Moments
+from pylda.streaming import Stream, summarise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,8 +77,8 @@ def greedy_wilks(
     'Species ~ Petal.Length + Sepal.Width + Petal.Width'
     """
     niveau = read_number("niveau", niveau, 5e-324, 1, "above 0 and at most 1")
-    sample = read_sample("greedy_wilks", formula, data, x, grouping, subset, na_action)
-    return stepwise(group_moments(sample.x, sample.codes, len(sample.levels)), sample, niveau)
+    sample, moments = summarise(*given_data("greedy_wilks", formula, data, x, grouping), subset, na_action, False)
+    return stepwise(moments, sample.head if isinstance(sample, Stream) else sample, niveau)
 
 
 def stepwise(moments: Moments, sample: Sample, niveau: float) -> Stepwise:

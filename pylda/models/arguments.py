@@ -40,7 +40,7 @@ def _numbers(argument: str, values: Any) -> np.ndarray:
     return found
 
 
-def _by_name(argument: str, names: Iterable[Any], levels: pd.Index, declared: pd.Index) -> list[int]:
+def _by_name(argument: str, names: Iterable[Any], levels: pd.Index, declared: pd.Index) -> np.ndarray:
     """Where each level stands among the names. 1, 1.0 and "1" name the same group, as in R."""
     given, wanted = [label(name) for name in names], [label(level) for level in levels]
     where, known = {name: i for i, name in enumerate(given)}, set(map(label, declared))
@@ -50,7 +50,7 @@ def _by_name(argument: str, names: Iterable[Any], levels: pd.Index, declared: pd
         raise PyldaError(f"{argument} has no entry for {listing(absent)}")
     if len(where) < len(given):
         raise PyldaError(f"{argument} names a group more than once")
-    return [where[level] for level in wanted]
+    return np.array([where[level] for level in wanted])
 
 
 def _by_position(argument: str, count: int, levels: pd.Index, declared: pd.Index) -> np.ndarray:

@@ -53,11 +53,13 @@ def read_options(CV: Any, method: Any, nu: Any, tol: Any, shrinkage: Any, seed: 
     )
 
 
-def one_of(first: tuple[str, Any], second: tuple[str, Any]) -> Any:
-    """The value of an argument that has two names, one for each interface."""
-    if first[1] is not None and second[1] is not None:
-        raise TypeError(f"give {first[0]} or {second[0]}, not both")
-    return second[1] if first[1] is None else first[1]
+def given_data(function: str, formula: Any, data: Any, x: Any, grouping: Any) -> tuple[Any, Any]:
+    """The formula and data, or else the predictors and grouping, under whichever names they were given."""
+    if (formula is not None and x is not None) or (data is not None and grouping is not None):
+        raise TypeError(f"{function} takes a formula and data, or x and grouping, but not both")
+    if formula is None and x is None:
+        raise PyldaError(f"{function} needs a formula, or x and grouping")
+    return x if formula is None else formula, grouping if data is None else data
 
 
 def defaults(function: Any) -> dict[str, Any]:

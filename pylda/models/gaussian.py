@@ -2,25 +2,32 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
-from pylda.design import Sample, prepare
+from pylda.design import Sample
 from pylda.display import Section
 from pylda.errors import PyldaError, warn
 from pylda.models.arguments import read_prior
-from pylda.models.call import Options, call_text, describe, one_of, read_options
+from pylda.models.call import Options, call_text, describe, given_data, read_options
+from pylda.models.chunked import HeldRows
+from pylda.models.prediction import RowLabels
 from pylda.models.rule import SampleRule, sample_fields
+from pylda.numerics.blocks import row_blocks
 from pylda.numerics.columns import Columns
 from pylda.numerics.decision import LogDensities, map_rows
 from pylda.numerics.linear import Pooled
 from pylda.numerics.moments import Moments, group_moments
 from pylda.numerics.quadratic import Separate
+from pylda.streaming import Parts, Stream, open_source, summarise, summarise_again
+from pylda.streaming.sources import READ_AGAIN
+
+T = TypeVar("T")
 
 # Each of MASS's approximations, and the estimator that it stands for.
 EXACT = {"predictive": "geisser", "debiased": "unbiased"}
@@ -35,6 +42,7 @@ class GaussianFit(SampleRule):
     _options: Options
     _given_prior: Any
     _arguments: dict[str, str]
+    _held: HeldRows | None = None
 
     _methods: ClassVar[tuple[str, ...]] = ("plug-in", *EXACT, "looCV", *EXACT.values())
     _separate: ClassVar[bool]
@@ -55,20 +63,22 @@ class GaussianFit(SampleRule):
 
     @classmethod
     def _from_call(cls, formula: Any, data: Any, x: Any, grouping: Any, **keywords: Any) -> Self:
-        x, data = one_of(("formula", formula), ("x", x)), one_of(("data", data), ("grouping", grouping))
-        if x is None:
-            raise PyldaError(f"{cls._function} needs a formula, or x and grouping")
+        x, data = given_data(cls._function, formula, data, x, grouping)
         options = read_options(**{name: keywords[name] for name in Options.__dataclass_fields__})
-        sample = prepare(x, data, subset=keywords["subset"], na_action=keywords["na_action"])
+        if isinstance(x, str) and (source := open_source(data)):  # before a long pass, rather than after it
+            _check_chunked(options, source.rereadable)
+        summarised = summarise(x, data, keywords["subset"], keywords["na_action"], cls._separate)
         given = {"data": data} if isinstance(x, str) else {"x": x, "grouping": data}
-        return cls._fit(sample, keywords["prior"], options, given | keywords, {})
+        return cls._fit(*summarised, keywords["prior"], options, lambda: describe(given | keywords, cls._defaults))
 
     @classmethod
-    def _fit(cls, sample: Sample, prior: Any, options: Options, given: dict[str, Any], shown: dict[str, str]) -> Self:
-        weights = None if prior is None else read_prior(prior, sample.levels, sample.declared_levels)
-        moments = group_moments(sample.x, sample.codes, len(sample.levels), separate=cls._separate)
-        if weights is None:
-            weights = moments.counts / moments.counts.sum()
+    def _fit(
+        cls, sample: Any, moments: Moments, prior: Any, options: Options, arguments: Callable[[], dict[str, str]] = dict
+    ) -> Self:
+        if isinstance(sample, Stream):
+            _check_chunked(options, rereadable=True)
+        counts = moments.counts
+        weights = counts / counts.sum() if prior is None else read_prior(prior, sample.levels, sample.declared_levels)
         fit = cls(
             **sample_fields(sample),
             **cls._model_fields(moments, sample, weights, options),
@@ -77,7 +87,7 @@ class GaussianFit(SampleRule):
             _moments=moments,
             _options=options,
             _given_prior=copy.copy(prior),
-            _arguments=shown | describe(given, cls._defaults),
+            _arguments=arguments(),
         )
         if options.CV:
             _ = fit._fitted  # now, so that its warnings and errors belong to this call
@@ -101,8 +111,63 @@ class GaussianFit(SampleRule):
                 f"method={method!r} gives MASS's numbers, which are not the textbook estimator; "
                 f"method={EXACT[method]!r} is"
             )
+        elif method == "looCV":
+            super()._check_method(method)
         elif method in EXACT.values() and (self._options.shrinkage or not self._options.from_moments):
             raise PyldaError(f"method={method!r} is exact only for a 'moment' or 'mle' fit without shrinkage")
+
+    def _portable(self) -> Self:
+        return replace(self, _sample=cast(Sample, None))
+
+    def _per_row(self, newdata: Any, work: Callable[[Any, Columns, RowLabels], T]) -> T | Parts[T]:
+        if newdata is not None or not isinstance(self._sample, Stream):
+            return super()._per_row(newdata, work)
+        fit = self._portable()
+        return self._sample.map(
+            "A result for each fitted row",
+            lambda part: work(replace(fit, _sample=part), part.x, RowLabels(*part.result_rows())),
+        )
+
+    def _predict(self, newdata: Any, prior: np.ndarray, cost: np.ndarray | None, dimen: int | None, method: str) -> Any:
+        if method == "looCV" and isinstance(self._sample, Stream) and self._held is None:
+            return replace(self, _held=self._hold(self._sample))._predict(newdata, prior, cost, dimen, method)
+        return super()._predict(newdata, prior, cost, dimen, method)
+
+    def _hold(self, stream: Stream) -> HeldRows:
+        fit, (groups, p) = self._portable(), self._model.means.shape
+        if fit._closed_form(stream.head) is None:
+            raise PyldaError("Leave-one-out with as many variables as rows needs the rows in memory, not in chunks")
+
+        def hold(part: Sample) -> HeldRows:
+            closed_form = fit._closed_form(part)
+            assert closed_form
+            blocks = [closed_form(part.x.block(rows), part.codes[rows]) for rows in row_blocks(len(part.codes), p)]
+            return HeldRows.of(part, np.vstack([np.empty((0, groups)), *blocks]), fit._separate)
+
+        return stream.reduce("Leave-one-out", hold, HeldRows.merged)
+
+    def _refit(self, sample: Sample, rows: Iterable[int]) -> np.ndarray:
+        if self._held is None or (learner := self._moment_learner()) is None:
+            return super()._refit(sample, rows)
+        return np.array([self._held.refit(sample.x.block(slice(i, i + 1))[0], sample.codes[i], *learner) for i in rows])
+
+    @cached_property
+    def _fitted(self) -> Any:
+        if isinstance(self._sample, Stream):
+            return self.predict(method="looCV" if self.CV else "plug-in")
+        return super()._fitted
+
+    @cached_property
+    def grouping(self) -> pd.Series:
+        """The fitted rows' true groups."""
+        if isinstance(self._sample, Stream):
+            found = self._per_row(None, lambda fit, *_: fit.grouping)
+            return found.join(lambda groups: groups)
+        return super().grouping
+
+    def __getstate__(self) -> dict[str, Any]:
+        lazy = isinstance(self._sample, Stream) and self._sample.lazy  # such results hold the caller's frame
+        return {name: value for name, value in vars(self).items() if not (lazy and name in ("_fitted", "grouping"))}
 
     @property
     def call(self) -> str:
@@ -110,14 +175,8 @@ class GaussianFit(SampleRule):
         return call_text(self._function, self._sample.formula, self._arguments)
 
     @cached_property
-    def counts(self) -> pd.Series:
-        """The number of fitted rows in each group."""
-        return pd.Series(self._moments.counts, self._groups.levels, copy=True)
-
-    @property
-    def N(self) -> int:
-        """The number of fitted rows."""
-        return int(self._moments.counts.sum())
+    def _counts(self) -> np.ndarray:
+        return self._moments.counts
 
     @cached_property
     def means(self) -> pd.DataFrame:
@@ -137,9 +196,13 @@ class GaussianFit(SampleRule):
         0    0.54        9.94      13.85
         1    1.43        9.00      13.01
         """
-        x, rows = self._rows(newdata)
-        found = map_rows(x, self._model.squared_distances, len(self._prior), self._blueprint.columns)
-        return rows.frame(found if squared else np.sqrt(found, out=found), self._groups.levels)
+
+        def measure(fit: GaussianFit, x: Columns, rows: RowLabels) -> pd.DataFrame:
+            found = map_rows(x, fit._model.squared_distances, len(fit._prior), fit._blueprint.columns)
+            return rows.frame(found if squared else np.sqrt(found, out=found), fit._groups.levels)
+
+        found = self._per_row(newdata, measure)
+        return found.join(lambda frame: frame) if isinstance(found, Parts) else found
 
     def group_distances(self, squared: bool = False) -> pd.DataFrame:
         """The Mahalanobis distances between the group means. For qda, under the covariance of the column's group."""
@@ -151,6 +214,14 @@ class GaussianFit(SampleRule):
         if dropped := self._sample.dropped:
             sections.append(Section("", f"({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)"))
         return [*sections, Section("Prior probabilities of groups:", self.prior), Section("Group means:", self.means)]
+
+
+def _check_chunked(options: Options, rereadable: bool) -> None:
+    if not options.from_moments:
+        which = "shrinkage='auto'" if options.shrinkage else f"method={options.method!r}"
+        raise PyldaError(f"{which} needs the rows in memory, not in chunks")
+    if options.CV and not rereadable:
+        raise PyldaError(f"CV=True {READ_AGAIN}")
 
 
 Fit = TypeVar("Fit", bound=GaussianFit)
@@ -181,6 +252,11 @@ def update(fit: Fit, formula: str | None = None, **changed: Any) -> Fit:
     previous = asdict(fit._options)
     options = read_options(**{name: changed.get(name, value) for name, value in previous.items()})
     rows = {name: value for name, value in changed.items() if name not in previous and name != "prior"}
-    sample = fit._sample.updated(formula, **rows) if formula is not None or rows else fit._verified()
+    summarised: tuple[Sample | Stream, Moments] = (fit._sample, fit._moments)
+    if formula is not None or rows:
+        summarised = summarise_again(fit._sample, formula, rows, fit._separate)
+    elif isinstance(fit._sample, Sample):
+        fit._verified()
     shown = {name: text for name, text in fit._arguments.items() if name not in changed}
-    return fit._fit(sample, changed.get("prior", fit._given_prior), options, changed, shown)
+    prior = changed.get("prior", fit._given_prior)
+    return fit._fit(*summarised, prior, options, lambda: shown | describe(changed, fit._defaults))

@@ -179,7 +179,6 @@ class LDA(GaussianFit):
                 raise PyldaError(f"method={method!r} uses every dimension, so it takes no dimen")
             shown = min(check_count("dimen", dimen), shown)
             axes = axes if method == "predictive" else axes.first(shown)  # as in MASS
-        self._check_method(method)
         from_rows = self._densities(method) if method in _ALL_DIMENSIONS else None
         from_scores = partial(_ON_SCORES[method], self._model, axes) if method in _ON_SCORES else axes.log_densities
 
@@ -204,7 +203,7 @@ class LDA(GaussianFit):
             return lambda block, _: predictive.linear_geisser(model, block)
         if method == "unbiased":
             least = len(model.counts) + model.whitening.rank + 2
-            if self.N < least:
+            if least > self.N:
                 raise PyldaError(f"method='unbiased' needs at least {least} rows, not {self.N}")
             return lambda block, _: predictive.linear_unbiased(model, block)
         return super()._densities(method)

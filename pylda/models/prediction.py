@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pylda.display import Result, Section
 from pylda.numerics.decision import Decision
+from pylda.streaming import Parts, is_dask
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +87,35 @@ class Prediction(Result):
         return self._rows.frame(*self._scores)
 
     def _sections(self) -> list[Section]:
-        fields = {"$class": self.class_.to_frame("class"), "$posterior": self.posterior}
-        if self._scores is not None:
-            fields["$x"] = self.x
-        return [Section(title, body, most_rows=20) for title, body in fields.items()]
+        return _sections(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ChunkedPrediction(Result):
+    """A `Prediction` for data in chunks. For a Dask frame, its fields are lazy Dask collections."""
+
+    _parts: Parts[Prediction]
+
+    @cached_property
+    def class_(self) -> Any:
+        return self._parts.join(attrgetter("class_"))
+
+    @cached_property
+    def posterior(self) -> Any:
+        return self._parts.join(attrgetter("posterior"))
+
+    @cached_property
+    def x(self) -> Any:
+        return self._parts.join(attrgetter("x"))
+
+    def _sections(self) -> list[Section]:
+        if is_dask(self.class_):
+            return [Section("", "A lazy prediction: call .compute() on a field, such as class_ or posterior.")]
+        return _sections(self)
+
+
+def _sections(result: Prediction | ChunkedPrediction) -> list[Section]:
+    fields = {"$class": result.class_.to_frame("class"), "$posterior": result.posterior}
+    if hasattr(result, "x"):
+        fields["$x"] = result.x
+    return [Section(title, body, most_rows=20) for title, body in fields.items()]

@@ -21,6 +21,7 @@ from pylda.numerics.quadratic import Separate, triangular_scaling, triangular_wh
 from pylda.numerics.robust import mve_moments, t_moments
 from pylda.numerics.shrinkage import ShrunkLeaveOneOut, fourth_powers, ledoit_wolf
 from pylda.numerics.whitening import Whitening, collinear_columns, whitening
+from pylda.streaming import Stream
 
 
 def qda(
@@ -94,7 +95,7 @@ class QDA(GaussianFit):
                 whitenings.append(Whitening(np.zeros((means.shape[1], 1)), np.inf, 1))
                 continue
             own = (rows[0].take(members[k]), np.zeros(count, np.int8)) if rows and members else None
-            refit = moments.counts.sum() < sample.x.shape[0]
+            refit = not isinstance(sample, Stream) and moments.counts.sum() < len(sample.codes)
             group = f"group {listing([sample.levels[k]])}" + (", with some rows left out," if refit else "")
             means[k], metric, dofs[k] = _one_group(moments.group(k), own, options, group, sample.blueprint.columns)
             whitenings.append(metric)
@@ -135,7 +136,6 @@ class QDA(GaussianFit):
     def _densities(self, method: str) -> BlockDensities:
         if method not in _ESTIMATORS:
             return super()._densities(method)
-        self._check_method(method)
         groups, p = self._model.means.shape
         self._require_rows({"unbiased": p + 3, "debiased": groups + 1}.get(method, 0), f"method={method!r}")
         return lambda block, _: _ESTIMATORS[method](self._model, block)
@@ -153,7 +153,8 @@ class QDA(GaussianFit):
     @cached_property
     def scaling(self) -> dict[Any, pd.DataFrame]:
         """For each group, the upper triangular matrix that whitens it: R's ``scaling[, , k]``."""
-        model, names, sample = self._model, self._blueprint.columns, self._verified()
+        model, names = self._model, self._blueprint.columns
+        sample = self._sample.head if isinstance(self._sample, Stream) else self._verified()
         scaling = {}
         for k, rows in enumerate(group_rows(sample.codes, len(model.dof))):
             leading = (sample.x.block(rows[: len(names)]) - model.means[k]) / np.sqrt(model.dof[k])
@@ -196,6 +197,7 @@ def _one_group(
             "which shrinkage cannot mend; remove from the predictors, or use lda"
         )
     assert shrinkage != "auto"
+    metric: Whitening | None
     if shrinkage:
         metric = whitening(moments, dof, options.tol, shrinkage=shrinkage)
     else:

@@ -1,10 +1,10 @@
 """What every classification rule shares. A rule supplies log densities; `predict` does the rest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,16 @@ from pylda.design import Blueprint, Sample
 from pylda.display import Result
 from pylda.errors import PyldaError, check_choice, listing, warn
 from pylda.models.arguments import read_cost, read_prior
-from pylda.models.prediction import Groups, Prediction, RowLabels
+from pylda.models.prediction import ChunkedPrediction, Groups, Prediction, RowLabels
 from pylda.numerics.columns import Columns
 from pylda.numerics.decision import BlockDensities, Decision, LogDensities, classify
 from pylda.numerics.leave_one_out import refit_rows
 from pylda.numerics.moments import Moments
 from pylda.numerics.populations import Population, fitted_normals
 from pylda.numerics.regions import Regions, between_rows, find_regions
+from pylda.streaming import Parts, open_source
+
+T = TypeVar("T")
 
 # Leave-one-out with no closed form refits once a row, so its time grows with the square of the rows.
 MOST_REFITS = 5000
@@ -77,7 +80,27 @@ class Rule(Result, ABC):
         levels, declared = self._groups.levels, self._groups.declared
         prior = self._prior if prior is None else read_prior(prior, levels, declared)
         cost = self._cost if cost is None else read_cost(cost, levels, declared)
-        return self._predictor(prior, cost, dimen, method)(*self._rows(newdata))
+        self._check_method(method)
+        return self._predict(newdata, prior, cost, dimen, method)
+
+    def _check_method(self, method: str) -> None:
+        """Refuse or query a method, once for each call."""
+
+    def _predict(self, newdata: Any, prior: np.ndarray, cost: np.ndarray | None, dimen: int | None, method: str) -> Any:
+        found = self._per_row(newdata, lambda rule, *rows: rule._predictor(prior, cost, dimen, method)(*rows))
+        return ChunkedPrediction(found) if isinstance(found, Parts) else found
+
+    def _per_row(self, newdata: Any, work: Callable[[Any, Columns, RowLabels], T]) -> T | Parts[T]:
+        """Apply `work` to the rule and some rows: to all of them at once, or to each chunk."""
+        if (source := open_source(newdata)) is None:
+            return work(self, *self._rows(newdata))
+        rule, blueprint = self._portable(), self._blueprint
+        empty = work(rule, Columns.of(np.empty((0, len(blueprint.columns)))), RowLabels(pd.RangeIndex(0)))
+        return source.map(lambda chunk: work(rule, *rule._rows(chunk)), empty, list(map(str, blueprint.variables)))
+
+    def _portable(self) -> Self:
+        """The rule, without what allocating new rows on another machine does not need."""
+        return self
 
     def _predictor(
         self, prior: np.ndarray, cost: np.ndarray | None, dimen: int | None, method: str
@@ -160,15 +183,19 @@ class SampleRule(Rule):
             return super()._rows(newdata)
         return self._verified().x, RowLabels(*self._sample.result_rows())
 
-    def _densities(self, method: str) -> BlockDensities:
-        if method != "looCV":
-            return super()._densities(method)
-        if alone := self.counts.index[self.counts == 1].tolist():
+    def _check_method(self, method: str) -> None:
+        if method == "looCV" and self._counts.min() == 1:
+            alone = self._groups.levels[self._counts == 1]
             warn(f"group {listing(alone)} has one row, which leave-one-out can never allocate correctly")
-        return self._left_out(self._sample)
+
+    def _densities(self, method: str) -> BlockDensities:
+        return self._left_out(self._sample) if method == "looCV" else super()._densities(method)
+
+    def _refit(self, sample: Sample, rows: Iterable[int]) -> np.ndarray:
+        return refit_rows(self._learn, sample.x, sample.codes, rows)
 
     def _left_out(self, sample: Sample) -> BlockDensities:
-        x, codes, closed_form = sample.x, sample.codes, self._closed_form(sample)
+        codes, closed_form = sample.codes, self._closed_form(sample)
         if closed_form is None and len(codes) > MOST_REFITS:
             raise PyldaError(
                 f"leave-one-out would refit this rule {len(codes):,} times, and the limit is {MOST_REFITS:,}; "
@@ -177,28 +204,33 @@ class SampleRule(Rule):
 
         def densities(block: np.ndarray, rows: slice) -> np.ndarray:
             if closed_form is None:
-                return refit_rows(self._learn, x, codes, range(rows.start, rows.stop))
+                return self._refit(sample, range(rows.start, rows.stop))
             found = closed_form(block, codes[rows])
             unstable = np.flatnonzero(np.isnan(found.sum(axis=1)))
             if len(unstable):
-                found[unstable] = refit_rows(self._learn, x, codes, rows.start + unstable)
+                found[unstable] = self._refit(sample, rows.start + unstable)
             return found
 
         return densities
 
     @cached_property
+    def _counts(self) -> np.ndarray:
+        return np.bincount(self._sample.codes)
+
+    @cached_property
     def counts(self) -> pd.Series:
         """The number of fitted rows in each group."""
-        return pd.Series(np.bincount(self._sample.codes), self._groups.levels)
+        return pd.Series(self._counts, self._groups.levels, copy=True)
 
     @property
     def N(self) -> int:
         """The number of fitted rows."""
-        return len(self._sample.codes)
+        return int(self._counts.sum())
 
     @cached_property
     def _fitted(self) -> Prediction:
-        densities = self._densities("looCV" if self.CV else "plug-in")
+        self._check_method(method := "looCV" if self.CV else "plug-in")
+        densities = self._densities(method)
         # Leave-one-out runs during the fit, before the caller can change anything.
         x = (self._sample if self.CV else self._verified()).x
         decision = classify(x, densities, self._prior, self._cost, self._blueprint.columns)

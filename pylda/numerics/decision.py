@@ -61,7 +61,7 @@ def complete_block(x: Columns, rows: slice, names: Sequence[object]) -> tuple[np
     finite = np.isfinite(block)
     if finite.all():
         return block, np.empty(0, int)
-    infinite = np.flatnonzero(np.isinf(block).any(axis=0))
+    infinite = np.flatnonzero(np.isinf(block).any(axis=0)).tolist()
     if len(infinite):
         raise PyldaError(
             f"infinite values in {listing(names[j] for j in infinite)}: correct them, or set them to missing"

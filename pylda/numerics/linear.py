@@ -102,7 +102,7 @@ def discriminants(model: Pooled, prior: np.ndarray, between_dof: int, tol: float
     _, svd, directions = np.linalg.svd(between, full_matrices=False)
     top = svd.max(initial=0)
     most = np.count_nonzero(prior) - 1
-    rank = min(np.count_nonzero(svd > tol * top), most)
+    rank = int(min(np.count_nonzero(svd > tol * top), most))
     needed = min(np.count_nonzero(svd > tol * min(top, 1e4)), most)
     directions = directions[:needed].T
     axes = Discriminants(centre, model.whitening.coefficients(directions), svd[:needed], whitened @ directions, rank)

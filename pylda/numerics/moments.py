@@ -57,10 +57,15 @@ class Moments:
         return Moments(self.counts[k : k + 1], self.means[k : k + 1], self.roots[k : k + 1])
 
 
+def triangular(root: np.ndarray) -> np.ndarray:
+    """The upper triangular root of the same scatter."""
+    return np.asarray(np.linalg.qr(root, mode="r"))
+
+
 def stack_roots(roots: Sequence[np.ndarray]) -> np.ndarray:
     """A root of the sum of several scatter matrices."""
     stacked = roots[0] if len(roots) == 1 else np.vstack(roots)
-    return np.linalg.qr(stacked, mode="r") if len(stacked) > stacked.shape[1] else stacked
+    return triangular(stacked) if len(stacked) > stacked.shape[1] else stacked
 
 
 def merge(a: Moments, b: Moments) -> Moments:

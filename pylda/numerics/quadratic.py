@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pylda.numerics.moments import Moments
+from pylda.numerics.moments import Moments, triangular
 from pylda.numerics.whitening import Whitening
 
 
@@ -39,7 +39,7 @@ def triangular_whitening(group: Moments, dof: float, tol: float) -> Whitening | 
     """
     if len(group.root) < group.root.shape[1] or group.constant.any():
         return None
-    root = np.linalg.qr(group.root, mode="r")
+    root = triangular(group.root)
     pivots = np.abs(root.diagonal())
     least = (pivots / np.sqrt(group.sums_of_squares)).min()
     if least < tol:
@@ -53,7 +53,7 @@ def triangular_scaling(metric: Whitening, leading: np.ndarray) -> np.ndarray:
     Those signs depend only on `leading`: the group's first p centred rows, over the root of its degrees of freedom.
     """
     scaling = metric.coefficients(np.eye(metric.rank))
-    scaling = np.linalg.qr(scaling[::-1].T, mode="r").T[::-1, ::-1]  # an RQ factorisation
+    scaling = triangular(scaling[::-1].T).T[::-1, ::-1]  # an RQ factorisation
     q = leading @ scaling
     signs = np.sign(scaling.diagonal())  # a shrunk group of few rows has no such QR
     for j in range(len(q) if len(q) == len(signs) else 0):

@@ -5,7 +5,7 @@ import numpy as np
 from pylda.errors import PyldaError, warn
 from pylda.numerics.blocks import in_parallel, row_blocks
 from pylda.numerics.columns import Columns
-from pylda.numerics.moments import Moments, group_moments, group_rows, residuals
+from pylda.numerics.moments import Moments, group_moments, group_rows, residuals, triangular
 from pylda.numerics.whitening import Whitening, whitening
 
 MOST_ITERATIONS = 200
@@ -106,7 +106,7 @@ def _least_ellipsoid(z: np.ndarray, inner: np.ndarray, rng: np.random.Generator)
         """Each set's log volume, and every row's squared distance under it."""
         points = z[subsets[batch]]
         centres = points.mean(axis=1, keepdims=True)
-        root = np.linalg.qr(points - centres, mode="r")
+        root = triangular(points - centres)
         pivots = np.abs(root.diagonal(axis1=1, axis2=2))
         flat = pivots.min(axis=1) <= 1e-8 * pivots.max(axis=1)
         root[flat], pivots[flat] = np.eye(p), np.inf

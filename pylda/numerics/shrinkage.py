@@ -30,14 +30,14 @@ def fourth_powers(x: Columns, codes: np.ndarray, moments: Moments) -> float:
         lengths = squared_norms(residuals(x.block(rows), moments.means, codes[rows]) * unit)
         return lengths @ lengths
 
-    return in_parallel(work, row_blocks(*x.shape), sum)
+    return sum(in_parallel(work, row_blocks(*x.shape)))
 
 
 def ledoit_wolf(moments: Moments, fourth: float) -> float:
     """Ledoit and Wolf's (2004) intensity for the standardised residuals, given their `fourth_powers`."""
     root = moments.root * moments.unit
     frobenius = np.square(root @ root.T).sum()
-    return float(_intensity(np.asarray(fourth), frobenius, moments.counts.sum(), np.count_nonzero(~moments.constant)))
+    return float(_intensity(np.asarray(fourth), frobenius, moments.counts.sum(), (~moments.constant).sum()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from pylda.display import Section
 from pylda.errors import PyldaError, listing
 from pylda.models import LDA
 from pylda.models.arguments import read_flag
-from pylda.models.call import Options, one_of
+from pylda.models.call import Options, given_data
 from pylda.models.rule import SampleRule, sample_fields
 from pylda.numerics.columns import Columns
 from pylda.numerics.decision import LogDensities
@@ -29,10 +29,7 @@ _AS_LDA = Options(CV=False, method="moment", nu=5, tol=POOLED_TOL, shrinkage=0.0
 
 
 def read_sample(function: str, formula: Any, data: Any, x: Any, grouping: Any, subset: Any, na_action: Any) -> Sample:
-    x, data = one_of(("formula", formula), ("x", x)), one_of(("data", data), ("grouping", grouping))
-    if x is None:
-        raise PyldaError(f"{function} needs a formula, or x and grouping")
-    return prepare(x, data, subset=subset, na_action=na_action)
+    return prepare(*given_data(function, formula, data, x, grouping), subset=subset, na_action=na_action)
 
 
 def fit_normals(sample: Sample, separate: bool) -> Any:

@@ -9,7 +9,7 @@ from scipy import stats
 
 from pylda import PyldaError, PyldaWarning, fisher_rule, kernel_rule, knn_rule, lda, lr_rule, ml_rule, qda
 from pylda import permutation_test as shuffled
-from pylda.assessment.resampling import progress
+from pylda.progress import progress
 
 
 def sample(sizes=(7, 9, 14), p=3, seed=0):
