@@ -1,0 +1,222 @@
+"""lda and qda as scikit-learn estimators (extra ``sklearn``)."""
+
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils import assert_all_finite
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, column_or_1d, validate_data
+
+from pylda.design.syntax import deparse, names_in
+from pylda.design.terms import sides
+from pylda.errors import PyldaError, check_count, listing
+from pylda.models import LDA, QDA, Prediction
+from pylda.models.call import Options, read_options
+from pylda.models.gaussian import GaussianFit
+from pylda.streaming import summarise
+from pylda.streaming.recipe import read_recipe
+from pylda.streaming.sources import Chunks
+from pylda.streaming.stream import chunk_summary, finish
+from pylda.streaming.summary import Summary, merge_summaries
+
+__all__ = ["LDAClassifier", "QDAClassifier"]
+
+_RESPONSE = ".y"
+
+
+class _Classifier(ClassifierMixin, BaseEstimator):
+    _kind: ClassVar[type[GaussianFit]]
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        prior: Any = None,
+        method: str = "moment",
+        nu: float = 5,
+        tol: float | None = None,
+        shrinkage: float | str | None = 0,
+        random_state: Any = None,
+    ) -> None:
+        self.formula = formula
+        self.prior = prior
+        self.method = method
+        self.nu = nu
+        self.tol = tol
+        self.shrinkage = shrinkage
+        self.random_state = random_state
+
+    def _options(self) -> Options:
+        tol = self._kind._defaults["tol"] if self.tol is None else self.tol
+        return read_options(False, self.method, self.nu, tol, self.shrinkage, self.random_state)
+
+    def _predictors(self, X: Any, reset: bool) -> Any:
+        """A matrix of numbers; or, for a formula, the frame as it is."""
+        if self.formula is None:
+            return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
+        return validate_data(self, X, skip_check_array=True) if reset else X
+
+    def _labels(self, y: Any, classes: Any) -> pd.Categorical:
+        """The groups, with scikit-learn's order of classes."""
+        y = column_or_1d(y, warn=True)
+        codes, found = pd.factorize(y, use_na_sentinel=False)
+        assert_all_finite(found, input_name="y")
+        check_classification_targets(np.tile(found, 2))  # twice, or it takes them for identifiers
+        self.classes_ = np.unique(found if classes is None else classes)
+        if unknown := set(found) - set(self.classes_):
+            raise PyldaError(f"y has the labels {listing(unknown)}, which are not in classes")
+        return pd.Categorical.from_codes(np.searchsorted(self.classes_, found)[codes], self.classes_.tolist())
+
+    def _with_response(self, x: Any, groups: pd.Categorical) -> tuple[str, dict[Any, Any]]:
+        """The formula and columns of a fit to `groups`. What the user's formula has on its left is no predictor."""
+        if self.formula is None:
+            return f"{_RESPONSE} ~ .", {**dict(zip(self._names(), x.T, strict=True)), _RESPONSE: groups}
+        if not hasattr(x, "columns"):
+            raise PyldaError("With a formula, X must be a data frame")
+        response, predictors = sides(self.formula if "~" in self.formula else f"~ {self.formula}", _RESPONSE)
+        left = set(names_in(response))
+        columns = {name: x[name] for name in x.columns if str(name) not in left}
+        return f"{_RESPONSE} ~ {deparse(predictors)}", {**columns, _RESPONSE: groups}
+
+    def _names(self) -> list[str]:
+        return _check_feature_names_in(self).tolist()
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit afresh. Missing values are an error, as elsewhere in scikit-learn."""
+        x, groups = self._predictors(X, reset=True), self._labels(y, None)
+        if len(self.classes_) < 2:
+            raise PyldaError("y has one class, but at least two are needed")
+        if self.formula is None:
+            x, data = pd.DataFrame(x, columns=self._names(), copy=False), groups
+        else:
+            x, data = self._with_response(x, groups)
+        summarised = summarise(x, data, None, "fail", self._kind._separate)
+        self.fit_ = self._kind._fit(*summarised, self.prior, self._options())
+        self._summary: Summary | None = None
+        return self
+
+    @available_if(lambda self: self.method in ("moment", "mle") and self.shrinkage != "auto")
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Add a batch of rows to those seen so far. The first call must list all the `classes`."""
+        first = not hasattr(self, "classes_")
+        if first and classes is None:
+            raise PyldaError("The first call of partial_fit needs classes")
+        if not first and classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+            raise PyldaError(f"classes must stay {listing(self.classes_)}")
+        x = self._predictors(X, reset=first)
+        formula, columns = self._with_response(x, self._labels(y, classes if first else self.classes_))
+        recipe = read_recipe(formula, Chunks(iter([columns])), None, "fail")
+        summary = chunk_summary(recipe, self._kind._separate, columns, "this batch")
+        earlier = None if first else self._summary
+        if not first and earlier is None:  # go on from `fit`
+            sample = self.fit_._verified()
+            rows = sample.x.block() if self.formula is None else None
+            table = sample._reader.table if rows is None else self._with_response(rows, self.fit_.grouping.array)[1]
+            earlier = chunk_summary(recipe, self._kind._separate, table, "the fitted rows")
+        self._recipe, self._summary = recipe, merge_summaries(earlier, summary) if earlier else summary
+        self.__dict__.pop("fit_", None)
+        return self
+
+    @cached_property
+    def fit_(self) -> Any:
+        """The pylda fit. After `partial_fit` it is made on first use, since early batches may be too few for one."""
+        check_is_fitted(self)
+        assert self._summary is not None
+        return self._kind._fit(*finish(self._recipe, self._summary, None), self.prior, self._options())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_summary")
+
+    def _predict(self, X: Any) -> Prediction:
+        check_is_fitted(self)
+        result = self.fit_.predict(self._predictors(X, reset=False))
+        if (missing := np.flatnonzero(result._decision.codes < 0)).size:
+            raise PyldaError(f"X has missing values in {missing.size:,} rows, the first at position {missing[0]}")
+        return result
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class of each row."""
+        codes = self._predict(X).class_.array.codes
+        return self.classes_[codes]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The posterior probabilities, in the order of `classes_`."""
+        result = self._predict(X)
+        if len(result._groups.levels) == len(self.classes_):
+            return result._decision.posterior
+        return result.posterior.reindex(columns=self.classes_, fill_value=0.0).to_numpy(copy=True)
+
+
+class LDAClassifier(TransformerMixin, _Classifier):
+    """`pylda.lda` as a scikit-learn classifier and transformer.
+
+    Parameters
+    ----------
+    formula : str, optional
+        The predictors, such as ``"~ log(a) + b"``; X is then a data frame. The groups always come from y.
+    n_components : int, optional
+        How many discriminants `transform` gives; by default, all.
+    prior, method, nu, tol, shrinkage
+        As for `lda`. A sequence of priors follows `classes_`.
+    random_state : int or Generator, optional
+        The seed for ``method="mve"``.
+
+    Attributes
+    ----------
+    fit_ : LDA
+    classes_, n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> from pylda import dataset
+    >>> iris = dataset("iris")
+    >>> LDAClassifier("~ Petal.Length * Petal.Width").fit(iris, iris.Species).score(iris, iris.Species)
+    0.96
+    """
+
+    _kind = LDA
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        n_components: int | None = None,
+        prior: Any = None,
+        method: str = "moment",
+        nu: float = 5,
+        tol: float | None = None,
+        shrinkage: float | str | None = 0,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(formula, prior=prior, method=method, nu=nu, tol=tol, shrinkage=shrinkage)
+        self.n_components, self.random_state = n_components, random_state
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The discriminant scores."""
+        return self._predict(X).x.to_numpy(copy=True)[:, : len(self.get_feature_names_out())]
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """LD1, LD2 and so on."""
+        check_is_fitted(self)
+        _check_feature_names_in(self, input_features)
+        count = None if self.n_components is None else check_count("n_components", self.n_components)
+        return np.array(self.fit_.svd.index[:count], dtype=object)
+
+
+class QDAClassifier(_Classifier):
+    """`pylda.qda` as a scikit-learn classifier. It is `LDAClassifier`, without `n_components` and `transform`.
+
+    Examples
+    --------
+    >>> from pylda import dataset
+    >>> iris = dataset("iris")
+    >>> x = iris.drop(columns="Species")
+    >>> QDAClassifier().fit(x, iris.Species).score(x, iris.Species)
+    0.98
+    """
+
+    _kind = QDA
