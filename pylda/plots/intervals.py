@@ -1,12 +1,11 @@
 """A rule of one variable: its densities, its cut points and the areas that are its errors."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pylda.assessment.probabilities import Truth, allocation_probabilities
+from pylda.assessment.probabilities import Truth, _columns
 from pylda.display import label
 from pylda.errors import PyldaError
 from pylda.models import Rule, SampleRule
@@ -16,9 +15,20 @@ from pylda.numerics.regions import Regions
 from pylda.plots import canvas
 from pylda.plots.canvas import AS_TEXT, INK, Axes, Look
 from pylda.plots.points import draw_points, error_key, mark_errors, thinned, thinning_note, typical_rows
+from pylda.rules import KernelRule, NearestNeighborRule
 
 _MOST_BARS = 60
 _MOST_CUT_LINES = 20
+_MOST_SEARCHED = 2000
+
+
+class _Curve(NamedTuple):
+    """A true group: its distribution, its look, the weight of its density, and its code in the rule or -1."""
+
+    population: Population
+    group: Look
+    weight: float
+    code: int
 
 
 def plot_intervals(rule: Rule, truth: Truth | None, xlim: Any, ax: Axes) -> Axes:
@@ -26,10 +36,13 @@ def plot_intervals(rule: Rule, truth: Truth | None, xlim: Any, ax: Axes) -> Axes
     if truth is None and rule._populations is not None:
         truth = Truth(rule._groups.levels, rule._populations)
     own = canvas.looks(rule._groups.levels, rule._groups.declared)
-    errors = (
-        None if truth is None else 1 - allocation_probabilities(rule, truth, 1, np.random.default_rng(0))[0].diagonal()
-    )
-    regions = rule._regions(truth.populations if truth else ())
+    if truth:
+        _columns(rule, truth)  # refuses densities that do not suit the rule
+    window = None if xlim is None else _read_limits(xlim)
+    if isinstance(rule, KernelRule | NearestNeighborRule) and rule.N > _MOST_SEARCHED:
+        regions = _regions_on_a_grid(rule, [*_limits(rule, truth, np.zeros(0)), *(window or ())])
+    else:
+        regions = rule._regions(truth.populations if truth else ())
     # A discrete variable's regions end at its values, and are drawn as meeting halfway between them.
     lower, upper = regions.lower.copy(), regions.upper.copy()
     if truth and truth.populations[0].discrete:
@@ -37,22 +50,15 @@ def plot_intervals(rule: Rule, truth: Truth | None, xlim: Any, ax: Axes) -> Axes
         lower[0], upper[-1] = -np.inf, np.inf
     cuts = np.unique([lower, upper])
     cuts = cuts[np.isfinite(cuts)]
-    low, high = _limits(rule, truth, cuts) if xlim is None else _read_limits(xlim)
+    low, high = window or _limits(rule, truth, cuts)
     ax = canvas.panel(ax, 8.5, 4.5 if truth or isinstance(rule, SampleRule) else 2)
     for start, end, code in zip(lower.clip(low, high), upper.clip(low, high), regions.codes, strict=True):
         if start < end:
             ax.axvspan(start, end, color=own[code].colour, alpha=0.1, linewidth=0, zorder=0, gid="region")
     _draw_cuts(ax, cuts[(low <= cuts) & (cuts <= high)], high - low)
     ax.set_xlim(low, high)
-    if truth and errors is not None:
-        groups, weights, codes = _matched(rule, truth, own)
-        draw = _draw_masses if truth.populations[0].discrete else _draw_curves
-        draw(ax, regions, list(zip(truth.populations, groups, weights, codes, strict=True)))
-        kind = "probability" if truth.populations[0].discrete else "density"
-        ax.set_ylabel(f"Prior × {kind}" if np.ptp(weights) else kind.capitalize())
-        names = [f"{group.name} ({max(error, 0):.1%})" for group, error in zip(groups, errors, strict=True)]
-        keys = [canvas.key(color=group.colour) for group in groups]
-        canvas.legend([ax], list(zip(names, keys, strict=True)), "Misallocated (shaded)")
+    if truth:
+        _draw_densities(ax, regions, _curves(rule, truth, own))
     elif isinstance(rule, SampleRule):
         _draw_rows(ax, rule, own)
     else:
@@ -63,8 +69,16 @@ def plot_intervals(rule: Rule, truth: Truth | None, xlim: Any, ax: Axes) -> Axes
     return ax
 
 
-def _matched(rule: Rule, truth: Truth, own: list[Look]) -> tuple[list[Look], np.ndarray, list[int]]:
-    """For each true group: its look, its density's weight, and its code in the rule, or -1."""
+def _regions_on_a_grid(rule: Rule, ends: list[float]) -> Regions:
+    """The regions to about a pixel, for a rule that consults very many rows at every point."""
+    x = np.linspace(min(ends), max(ends), 500)
+    codes = rule._allocate(Columns.of(x)).codes
+    last = np.flatnonzero(np.diff(codes))
+    cuts = (x[last] + x[last + 1]) / 2
+    return Regions(np.append(-np.inf, cuts), np.append(cuts, np.inf), codes[np.append(last, -1)])
+
+
+def _curves(rule: Rule, truth: Truth, own: list[Look]) -> list[_Curve]:
     where = {label(level): code for code, level in enumerate(rule._groups.levels)}
     codes = [where.get(label(level), -1) for level in truth.levels]
     further = iter(range(len(rule._groups.declared), len(rule._groups.declared) + len(codes)))
@@ -74,7 +88,19 @@ def _matched(rule: Rule, truth: Truth, own: list[Look]) -> tuple[list[Look], np.
     ]
     # Weighted by an unequal prior, the curves still cross at the cut points.
     weighted = min(codes) >= 0 and np.ptp(rule._prior) > 1e-12
-    return groups, rule._prior[codes] if weighted else np.ones(len(codes)), codes
+    return list(map(_Curve, truth.populations, groups, rule._prior[codes] if weighted else np.ones(len(codes)), codes))
+
+
+def _draw_densities(ax: Axes, regions: Regions, curves: list[_Curve]) -> None:
+    discrete = curves[0].population.discrete
+    (_draw_masses if discrete else _draw_curves)(ax, regions, curves)
+    kind = "probability" if discrete else "density"
+    ax.set_ylabel(kind.capitalize() if all(curve.weight == 1 for curve in curves) else f"Prior × {kind}")
+    entries = []
+    for population, group, _, code in curves:
+        correct = population.mass(regions.lower, regions.upper)[regions.codes == code].sum()
+        entries.append((f"{group.name} ({max(1 - correct, 0):.1%})", canvas.key(color=group.colour)))
+    canvas.legend([ax], entries, "Misallocated (shaded)")
 
 
 def _read_limits(xlim: Any) -> tuple[float, float]:
@@ -102,26 +128,29 @@ def _limits(rule: Rule, truth: Truth | None, cuts: np.ndarray) -> tuple[float, f
 
 
 def _span(population: Population) -> np.ndarray:
-    if not population.discrete:
-        least, lower, upper, most = np.quantile(typical_rows(population), [0.0007, 0.25, 0.75, 0.9993])
-        return np.clip([least, most], lower - 5 * (upper - lower), upper + 5 * (upper - lower))  # long tails are cut
-    values = np.unique(population.landmarks())
-    below = population.mass(np.full(len(values), -np.inf), values)
-    return values[np.searchsorted(below, [0.002, 0.998]).clip(0, len(values) - 1)]
+    """Where nearly all of a group's cases fall, less any very long tail."""
+    shares = [0.0007, 0.25, 0.75, 0.9993]
+    if population.discrete:
+        values = np.unique(population.landmarks())
+        below = population.mass(np.full(len(values), -np.inf), values)
+        least, lower, upper, most = values[np.searchsorted(below, shares).clip(0, len(values) - 1)]
+    else:
+        least, lower, upper, most = np.quantile(typical_rows(population), shares)
+    reach = 5 * max(upper - lower, 2 * population.discrete)
+    return np.clip([least, most], lower - reach, upper + reach)
 
 
 def _draw_cuts(ax: Axes, cuts: np.ndarray, span: float) -> None:
+    """A line at each cut point, and its value wherever there is room."""
     if len(cuts) > _MOST_CUT_LINES:
         return
-    labelled: list[float] = []
+    decimals, last = int(3 - np.floor(np.log10(span))), -np.inf
     for cut in cuts:
         ax.axvline(cut, color=INK, linestyle="--", linewidth=0.9 if len(cuts) < 7 else 0.4, gid="cut")
-        if not labelled or cut - labelled[-1] > span / 11:
-            labelled.append(cut)
-    decimals = int(3 - np.round(np.log10(span)))
-    for cut in labelled:
         text = f"{round(cut, decimals) + 0:.15g}"
-        ax.text(cut, 1.01, text, transform=ax.get_xaxis_transform(), ha="center", va="bottom", fontsize="small")
+        if cut - last > span * (len(text) + 2) / 75:
+            ax.text(cut, 1.01, text, transform=ax.get_xaxis_transform(), ha="center", va="bottom", fontsize="small")
+            last = cut
 
 
 def _misallocated(x: np.ndarray, regions: Regions, code: int) -> np.ndarray:
@@ -129,7 +158,7 @@ def _misallocated(x: np.ndarray, regions: Regions, code: int) -> np.ndarray:
     return ~((regions.lower[own] <= x[:, None]) & (x[:, None] <= regions.upper[own])).any(axis=1)
 
 
-def _draw_curves(ax: Axes, regions: Regions, curves: Sequence[tuple[Population, Look, float, int]]) -> None:
+def _draw_curves(ax: Axes, regions: Regions, curves: list[_Curve]) -> None:
     (low, high), top, few = ax.get_xlim(), 0.0, len(curves) <= canvas.FEW_GROUPS
     # Points on both sides of each cut, so that the shading stops there exactly.
     beside = np.add.outer(np.append(regions.lower, regions.upper), np.array([-1e-7, 1e-7]) * (high - low)).ravel()
@@ -139,7 +168,7 @@ def _draw_curves(ax: Axes, regions: Regions, curves: Sequence[tuple[Population, 
         x = x[(low <= x) & (x <= high)]
         y = weight * np.exp(population.log_density(x[:, None]))
         # Near a pole the density has no top, so the scale is set by where most cases are.
-        usual = weight * np.exp(np.quantile(population.log_density(typical[:, None]), 0.5))
+        usual = np.median(np.interp(typical, x, y)) or y.max()
         y = np.minimum(y, 1e3 * usual)
         top = max(top, y.max() if y.max() < 20 * usual else 2 * usual)
         ax.plot(x, y, color=group.colour, linewidth=1.8 if few else 1, gid="density")
@@ -148,7 +177,7 @@ def _draw_curves(ax: Axes, regions: Regions, curves: Sequence[tuple[Population, 
     ax.set_ylim(0, 1.06 * top or 1)
 
 
-def _draw_masses(ax: Axes, regions: Regions, curves: Sequence[tuple[Population, Look, float, int]]) -> None:
+def _draw_masses(ax: Axes, regions: Regions, curves: list[_Curve]) -> None:
     low, high = ax.get_xlim()
     masses = []
     for population, _, weight, _ in curves:

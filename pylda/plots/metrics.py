@@ -8,8 +8,7 @@ import numpy as np
 
 from pylda.errors import PyldaError, check_count
 from pylda.neighbors import MetricComparison
-from pylda.numerics.columns import Columns
-from pylda.numerics.metrics import METRICS, sample_moments
+from pylda.numerics.metrics import METRICS
 from pylda.plots import canvas
 from pylda.plots.canvas import INK, Axes
 from pylda.plots.points import point_style, thinned, thinning_note
@@ -36,7 +35,7 @@ def plot_metrics(
     around = np.flatnonzero(np.min(list(ranks.values()), axis=0) <= max(20 * k, 1000))
     shown = around[thinned(np.zeros(len(around), np.int8), 1)]
     faint = {**point_style(len(shown)), "color": "0.7"}
-    root = sample_moments(Columns.of(xy)).root / np.sqrt(len(xy) - 1)
+    root = np.linalg.qr(xy - xy.mean(axis=0), mode="r") / np.sqrt(len(xy) - 1)
     shapes = {"euclidean": np.eye(2), "standardized": np.diag(np.linalg.norm(root, axis=0)), "mahalanobis": root}
     size = point_style(10 * k)["s"]
     turn = np.linspace(0, 2 * np.pi, 721)

@@ -61,7 +61,7 @@ def draw_ellipses(ax: Axes, moments: Moments, pair: Sequence[int], groups: Seque
     for group, n, mean, root in zip(groups, moments.counts, moments.means, moments.roots, strict=True):
         if n > 2:
             # From the root itself, so that the short axis is right when the two columns' units differ greatly.
-            _, lengths, directions = np.linalg.svd(root[:, pair] / np.sqrt(n - 1))
+            _, lengths, directions = np.linalg.svd(root[:, pair] / np.sqrt(n - 1), full_matrices=False)
             angle = np.degrees(np.arctan2(directions[0, 1], directions[0, 0]))
             width, height = 2 * radius * lengths
             style = {"fill": False, "edgecolor": group.colour, "zorder": 3, "gid": "ellipse", **weight}

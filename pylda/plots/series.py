@@ -47,7 +47,8 @@ def plot_series(found: SyntheticSeries, *, variables: Sequence[Any] | None = Non
             second.xaxis.get_major_locator().set_params(integer=True)
         else:
             shares = np.linspace(0, 1, 101)
-            _compare(second, shares, *(np.quantile(rows, shares, axis=1).T for rows in (observed, synthetic)))
+            ours, theirs = (np.quantile(rows, shares, axis=1).T for rows in (observed, synthetic))
+            _compare(second, shares, ours, theirs)
             second.set(xlabel="Probability", title="Quantiles")
         lags = np.arange(1, min(_LAGS, observed.size // 2, len(seasons) // 2) + 1)
         _compare(third, lags, _autocorrelation(anomalies, lags), _autocorrelation(their_anomalies, lags), "o-")

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from pylda import PyldaError, PyldaWarning, dataset, lda, qda, summary, table
-from pylda.design import Sample
 
 RECORDED = json.loads((Path(__file__).parents[1] / "reference" / "inference.json").read_text())["tests"]
 IRIS, FGL = dataset("iris"), dataset("fgl")
@@ -209,16 +208,12 @@ def test_confusion_is_the_fits(CV):
     assert ("leave-one-out" in str(summary(fit))) == CV
 
 
-def test_only_the_confusion_table_needs_the_rows(monkeypatch):
-    def absent(sample):
-        raise PyldaError("the rows are gone")
-
-    fits = lda(X, G), qda(X, G)
-    monkeypatch.setattr(Sample, "verify", absent)
-    for report in map(summary, fits):
-        assert "Left out: the rows are gone" in str(report) and "199.145" in str(report)
-        with pytest.raises(PyldaError, match="rows are gone"):
-            _ = report.confusion
+@pytest.mark.parametrize("learn", [lda, qda])
+def test_only_the_confusion_table_needs_the_rows(learn):
+    report = summary(learn("Species ~ .", [IRIS[:70], IRIS[70:]]))
+    assert "resubstitution:\nLeft out: " in str(report) and "199.145" in str(report)
+    with pytest.raises(PyldaError, match="rows"):
+        _ = report.confusion
 
 
 def test_qda_has_the_parts_that_apply():

@@ -35,7 +35,7 @@ def test_the_test_to_enter_is_the_analysis_of_covariance():
     steps, dummies = greedy_wilks(X, G).steps, pd.get_dummies(G).astype(float)
     for i, name in enumerate(steps.index):
         earlier = X[steps.index[:i]]
-        full, reduced = OLS(X[name], earlier.join(dummies)).fit(), OLS(X[name], earlier.assign(one=1.0)).fit()
+        full, reduced = OLS(X[name], earlier.assign(**dummies)).fit(), OLS(X[name], earlier.assign(one=1.0)).fit()
         assert_allclose(steps.loc[name, ["F_to_enter", "p_to_enter"]], full.compare_f_test(reduced)[:2], rtol=1e-7)
 
 

@@ -113,6 +113,12 @@ def test_one_variable_without_densities_shows_its_rows(drawn):
     assert_allclose(marked[:, 0], IRIS["Sepal.Length"][rule.class_ != IRIS.Species])
 
 
+def test_one_variable_of_many_rows_is_cut_to_within_a_pixel(drawn):
+    rule = pylda.kernel_rule("default ~ balance", dataset("Default")[:2500])
+    ax, regions = plot(rule, xlim=(0, 2600)), rule.regions().query("0 < upper < 2600")
+    assert_allclose([line.get_xdata()[0] for line in drawn(ax, "cut")], regions.upper, atol=3)
+
+
 def dirichlets(*alpha):
     return ml_rule({"a": stats.dirichlet(alpha), "b": stats.dirichlet(alpha[::-1])})
 
