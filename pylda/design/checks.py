@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import TypeAlias
 
@@ -18,7 +17,7 @@ from pylda.errors import PyldaError, listing, warn
 MAX_GROUPS = 10_000
 
 # Warnings, as the text before and after a number of rows, so that those of chunks add up. Some have only a start.
-Doubts: TypeAlias = Counter[tuple[str, str]]
+Doubts: TypeAlias = dict[tuple[str, str], int]
 
 _NUMBER = r"[-+−–\s.,$€£¥(\'\"]{0,4}\d[\d\s.,'’]{0,40}+(?:[eE][-+]?\d+)?"
 _is_number = re.compile(_NUMBER + r"[\s%‰$€£)\"*-]{0,4}").fullmatch
@@ -142,7 +141,7 @@ def row_number_doubts(blocks: Sequence[Block], unnamed: Collection[str]) -> Doub
         "looks like a row number, but is used as a predictor. If the rows are sorted by group, that makes the fit look "
         "far better than it is. Drop it, or read the file with index_col=0"
     )
-    return Counter((f"{name!r} {doubt}", "") for name in sorted(set(suspects)) if name in unnamed)
+    return {(f"{name!r} {doubt}", ""): 1 for name in sorted(suspects) if name in unnamed}
 
 
 def raise_doubts(doubts: Doubts) -> None:

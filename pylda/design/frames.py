@@ -103,46 +103,50 @@ class ArrayTable(_Frame):
 
 
 class _Pandas(_Frame):
-    """A shallow copy, which copy-on-write shields from later edits. Its columns are numbered, to be found faster."""
+    """To be `held` as it is, a small frame's columns are copied. Copy-on-write shields a shallow copy of any other."""
 
-    def __init__(self, frame: pd.DataFrame, named: bool = True) -> None:
-        super().__init__(frame.copy(deep=False), frame.columns.tolist(), frame.index, named)
-        self.data.columns = pd.RangeIndex(len(self.labels))
+    def __init__(self, frame: pd.DataFrame, named: bool = True, held: bool = True) -> None:
+        small = len(frame) <= _FEW_ROWS and frame.shape[1] <= _FEW_COLUMNS
+        frame = frame.copy(deep=False) if held and not small else frame
+        super().__init__(frame, frame.columns.tolist(), frame.index, named)
+        # The one private call to pandas. Every public one builds a Series, which takes ten times as long.
+        self._array = frame._get_column_array
+        if held and small:
+            self._array = [self._array(position).copy() for position in range(len(self.labels))].__getitem__
 
     def column(self, name: str) -> Any:
-        position = self.locate([name])[0]
-        return [self.data.iat[0, position]] if self.length == 1 else self.data[position]
+        return self._array(self.locate([name])[0])
 
     def blocks(self, names: tuple[str, ...]) -> Iterator[Block | str]:
-        if len(names) <= _FEW_COLUMNS or not all(map(self.positions.__contains__, names)):
+        if not all(map(self.positions.__contains__, names)):
             yield from names
             return
-        positions, start = np.array(self.locate(names)), 0
-        runs = [(dtype, len(list(same))) for dtype, same in groupby(self.data.dtypes.to_numpy()[positions].tolist())]
-        for numeric, group in groupby(runs, lambda run: isinstance(run[0], np.dtype) and run[0].kind in "iuf"):
-            run = slice(start, start := start + sum(count for _, count in group))
-            own = positions[run]
+        positions, start = self.locate(names), 0
+        if len(names) > _FEW_COLUMNS and (view := self._view(positions)) is not None:
+            yield names, view
+            return
+        for numeric, group in groupby(map(self._array, positions), _is_numeric):
+            columns = list(group)
+            own = names[start : (start := start + len(columns))]
             if not numeric:
-                yield from names[run]
-            elif len(self.data) > _FEW_ROWS:  # pandas may copy several columns, but never one.
-                yield from _joined(names[run], [self.data[position].to_numpy() for position in own.tolist()])
+                yield from own
+            elif len(columns[0]) > _FEW_ROWS:
+                yield from (((name,), column) for name, column in zip(own, columns, strict=True))
             else:
-                adjacent = (np.diff(own) == 1).all()
-                yield names[run], self.data.iloc[:, slice(own[0], own[-1] + 1) if adjacent else own].to_numpy()
+                yield own, np.array(columns, dtype=float).T
+
+    def _view(self, positions: list[int]) -> np.ndarray | None:
+        """Neighbouring columns of numbers as one array, if that is how pandas holds them."""
+        first, last = self._array(positions[0]), self._array(positions[-1])
+        adjacent = positions == list(range(positions[0], positions[-1] + 1))
+        if not (adjacent and _is_numeric(first) and _is_numeric(last) and first.base is last.base is not None):
+            return None
+        part = self.data.iloc[:, positions[0] : positions[-1] + 1]
+        return part.to_numpy() if np.may_share_memory(part.iloc[:1].to_numpy(), first) else None
 
 
-def _joined(names: tuple[str, ...], columns: list[np.ndarray]) -> Iterator[Block]:
-    """Columns that lie evenly spaced in one array as a single view of it, and any others singly."""
-    start = 0
-    for _, group in groupby(columns, lambda column: (id(column.base), column.dtype, column.strides)):
-        same = list(group)
-        own = names[start : (start := start + len(same))]
-        steps = set(np.diff([column.ctypes.data for column in same]).tolist())
-        if len(steps) == 1 and same[0].base is not None:
-            shape, strides = (len(same[0]), len(same)), (*same[0].strides, *steps)
-            yield own, np.lib.stride_tricks.as_strided(same[0], shape, strides, writeable=False)
-        else:
-            yield from (((name,), column) for name, column in zip(own, same, strict=True))
+def _is_numeric(column: Any) -> bool:
+    return type(column) is np.ndarray and column.dtype.kind in "iuf"
 
 
 class _Narwhals(_Frame):
@@ -165,12 +169,12 @@ def snapshot(variable: Any) -> Any:
     return variable.copy(deep=False) if isinstance(variable, pd.Series | pd.DataFrame) else variable
 
 
-def open_frame(data: Any, argument: str) -> Table | None:
-    """Open anything that has named columns."""
+def open_frame(data: Any, argument: str, held: bool = True) -> Table | None:
+    """Open anything that has named columns. A table that is read at once need not be `held` as it is now."""
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = pd.DataFrame(data)
     if isinstance(data, pd.DataFrame):
-        return _Pandas(data)
+        return _Pandas(data, held=held)
     if isinstance(data, Mapping):
         return Table({label: snapshot(column) for label, column in data.items()}, list(data))
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):

@@ -93,7 +93,7 @@ def open_newdata(newdata: Any, names: tuple[str, ...], named: bool) -> tuple[Tab
             Table({}, newdata.index.tolist()).locate([name for name in names if name in newdata.index])
         case = dict(zip(newdata.index.tolist(), newdata.tolist(), strict=True))
         return open_newdata(case, names, named)[0], _case_index(newdata)
-    table = newdata if isinstance(newdata, Table) else open_frame(newdata, "newdata")
+    table = newdata if isinstance(newdata, Table) else open_frame(newdata, "newdata", held=False)
     if table is None:
         return _by_position(newdata, names, named)
     if names != table.names and (

@@ -24,7 +24,7 @@ _BUILT_IN = {"T": True, "F": False, "True": True, "False": False, "None": None, 
 _BUILT_IN |= {"np.inf": np.inf, "np.nan": np.nan}
 
 
-def caller_variables() -> Mapping[str, Any]:
+def caller_variables() -> ChainMap[str, Any]:
     """The variables of the nearest frame outside this package, locals over globals. Never keep the result."""
     frame: FrameType = sys._getframe(1)
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
@@ -94,7 +94,7 @@ class Reader:
         if column and (frame := open_frame(variables.get(owner), owner)) is not None:
             if column not in frame.positions:
                 raise not_found(column, frame.names, f"a column of {owner!r}")
-            return frame.column(column)
+            return variables[owner][frame.labels[frame.locate([column])[0]]]
         found = variables.get(name)
         if found is not None and not callable(found) and not isinstance(found, ModuleType):
             return found
@@ -125,7 +125,7 @@ class Reader:
     def read_gaps(self, name: str) -> np.ndarray:
         found = self._find(name)
         if not isinstance(found, Gaps):
-            plain = isinstance(found, pd.Series)
+            plain = getattr(found, "ndim", 0) == 1
             found = Gaps(pd.isna(as_vector(found, name)) if plain else is_missing(as_variable(found, name)))
         self.gaps[name] = found
         return found.missing

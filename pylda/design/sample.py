@@ -226,7 +226,7 @@ def _assemble(
     for value in [*reader.values.values(), *([response] if formula is None else [])]:
         if isinstance(value, Factor):
             check_spelling(value)
-    name, found = response.name or "grouping", scan(variables.numbers, len(response.codes))
+    name, found = response.name or "grouping", scan(variables.numbers, len(response.codes), not reader.copying)
     gaps = {name: response.codes < 0, **variables.gaps}
     kept, dropped, complete = choose_rows(rows.subset, variables.numbers, found, gaps, rows.na_action)
     codes, levels, declared = _groups(response, name, rows.subset, kept, total)

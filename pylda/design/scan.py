@@ -27,8 +27,11 @@ def _weights() -> np.ndarray:
     return 1 + np.sin(np.arange(BLOCK_CELLS // _WIDTH) ** 2) / 2
 
 
-def scan(blocks: Sequence[Block], n: int) -> Scan:
+def scan(blocks: Sequence[Block], n: int, watch: bool = True) -> Scan:
+    """Arrays that nobody need `watch` for edits get no checksums if they are all finite."""
     missing, infinite = np.zeros(n, bool), np.zeros(n, bool)
+    if not watch and all(np.count_nonzero(np.isfinite(array)) == array.size for _, array in blocks):
+        return Scan(np.empty(0), missing, infinite)
 
     def checksums(rows: slice) -> np.ndarray:
         weights, found = _weights()[: rows.stop - rows.start], [np.empty(0)]

@@ -1,6 +1,5 @@
 """The steps from a plan to a design: evaluate its variables on all rows, fix the factors' levels, code the terms."""
 
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -149,7 +148,7 @@ def code_terms(
 
 def lost_row_doubts(plan: Plan, response: Factor, variables: Variables, reader: Reader, dropped: np.ndarray) -> Doubts:
     """The `dropped` rows that the caller would not expect to lose, since they have all that the model reads."""
-    doubts: Doubts = Counter()
+    doubts: Doubts = {}
     if len(dropped) == 0:
         return doubts
     model = {plan.response: response, **variables.values}
@@ -167,4 +166,4 @@ def lost_row_doubts(plan: Plan, response: Factor, variables: Variables, reader: 
     for text in map(deparse, plan.removed):
         if text in variables.gaps:
             doubts[f"{text} is missing in", removed] = int(variables.gaps[text][dropped].sum())
-    return +doubts
+    return {doubt: count for doubt, count in doubts.items() if count}

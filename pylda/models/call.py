@@ -79,9 +79,10 @@ def describe(arguments: Mapping[str, Any], default: Mapping[str, Any]) -> dict[s
 def _spell(name: str, value: Any) -> str:
     if isinstance(value, str | int | float | np.generic):
         return repr(value.item() if isinstance(value, np.generic) else value)
-    variables = caller_variables()
-    if found := next((key for key in variables if variables[key] is value and key[:1].isalpha()), None):
-        return found
+    for scope in caller_variables().maps:
+        for key, variable in list(scope.items()):
+            if variable is value and key[:1].isalpha():
+                return key
     if name == "prior":
         values = [v for _, v in value.items()] if isinstance(value, Mapping | pd.Series) else value
         text = [f"{float(v):.4g}" for v in values]

@@ -77,8 +77,9 @@ class GaussianFit(SampleRule):
     ) -> Self:
         if isinstance(sample, Stream):
             _check_chunked(options, rereadable=True)
-        counts = moments.counts
-        weights = counts / counts.sum() if prior is None else read_prior(prior, sample.levels, sample.declared_levels)
+        weights = moments.counts / moments.total
+        if prior is not None:
+            weights = read_prior(prior, sample.levels, sample.declared_levels)
         fit = cls(
             **sample_fields(sample),
             **cls._model_fields(moments, sample, weights, options),

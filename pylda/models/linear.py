@@ -121,7 +121,7 @@ class LDA(GaussianFit):
     def _estimate(
         cls, moments: Moments, rows: tuple[Columns, np.ndarray] | None, options: Options, sample: Sample
     ) -> Pooled:
-        counts, total = moments.counts, moments.counts.sum()
+        counts, total = moments.counts, moments.total
         spread = np.sqrt(moments.sums_of_squares / max(total - 1, 1))
         dof: float = total if options.method == "mle" else total - np.count_nonzero(counts)
         if rows and options.method == "t":
@@ -147,9 +147,7 @@ class LDA(GaussianFit):
         if np.count_nonzero(prior) < 2:
             raise PyldaError("prior must be above 0 for at least two groups")
         axes = _discriminants(model, prior, options)
-        gaps = np.ptp(model.means[prior > 0], axis=0)
-        noise = ROUNDING * (np.abs(model.means).max(axis=0) + np.sqrt(moments.sums_of_squares / model.dof))
-        if (gaps <= noise).all() or not axes.rank or np.ptp(axes.centroids[prior > 0]) < 1e-12:
+        if _indistinguishable(axes, prior):
             raise PyldaError(f"the means of groups {listing(sample.levels[prior > 0])} are identical")
         return {"_model": model, "_axes": axes}
 
@@ -260,11 +258,19 @@ def _discriminants(model: Pooled, prior: np.ndarray, options: Options) -> Discri
     return discriminants(model, prior, len(prior) - (options.method != "mle"), options.tol)
 
 
+def _indistinguishable(axes: Discriminants, prior: np.ndarray) -> bool:
+    """Whether the means differ on the first discriminant by no more than their own rounding."""
+    if not axes.rank:
+        return True
+    scores = axes.centroids[:, 0].compress(prior > 0).tolist()
+    return max(scores) - min(scores) <= 1e-13 + ROUNDING / 4 * (np.abs(axes.centre) @ np.abs(axes.scaling[:, 0]))
+
+
 def check_pooled(moments: Moments, names: pd.Index) -> None:
     """Refuse a sample in which some column has no within-group variance."""
-    if moments.counts.max() < 2:
+    if moments.total == len(moments.counts):
         raise PyldaError("every group has a single row, so nothing varies within groups")
-    if moments.constant.any():
+    if np.count_nonzero(moments.constant):
         raise PyldaError(
             f"{listing(names[moments.constant])} {'is' if moments.constant.sum() == 1 else 'are'} "
             "constant within groups: remove from the predictors"

@@ -95,9 +95,14 @@ class QDA(GaussianFit):
                 whitenings.append(Whitening(np.zeros((means.shape[1], 1)), np.inf, 1))
                 continue
             own = (rows[0].take(members[k]), np.zeros(count, np.int8)) if rows and members else None
-            refit = not isinstance(sample, Stream) and moments.counts.sum() < len(sample.codes)
-            group = f"group {listing([sample.levels[k]])}" + (", with some rows left out," if refit else "")
-            means[k], metric, dofs[k] = _one_group(moments.group(k), own, options, group, sample.blueprint.columns)
+            try:
+                means[k], metric, dofs[k] = _one_group(moments.group(k), own, options, sample.blueprint.columns)
+            except PyldaError as error:
+                refit = not isinstance(sample, Stream) and moments.total < len(sample.codes)
+                where = f"group {listing([sample.levels[k]])}{', with some rows left out,' * refit}"
+                raise PyldaError(
+                    f"{where} {error}" if str(error).startswith("is ") else f"in {where}: {error}"
+                ) from None
             whitenings.append(metric)
         return Separate(moments.counts, means, tuple(whitenings), dofs)
 
@@ -155,11 +160,11 @@ class QDA(GaussianFit):
         """For each group, the upper triangular matrix that whitens it: R's ``scaling[, , k]``."""
         model, names = self._model, self._blueprint.columns
         sample = self._sample.head if isinstance(self._sample, Stream) else self._verified()
-        scaling = {}
+        scaling, levels, columns = {}, self._groups.levels.tolist(), pd.RangeIndex(1, len(names) + 1)
         for k, rows in enumerate(group_rows(sample.codes, len(model.dof))):
             leading = (sample.x.block(rows[: len(names)]) - model.means[k]) / np.sqrt(model.dof[k])
             matrix = triangular_scaling(model.whitenings[k], leading)
-            scaling[self._groups.levels.tolist()[k]] = pd.DataFrame(matrix, names, range(1, len(names) + 1))
+            scaling[levels[k]] = pd.DataFrame(matrix, names, columns, copy=False)
         return scaling
 
 
@@ -172,14 +177,14 @@ _ESTIMATORS = {
 
 
 def _one_group(
-    moments: Moments, rows: tuple[Columns, np.ndarray] | None, options: Options, group: str, names: pd.Index
+    moments: Moments, rows: tuple[Columns, np.ndarray] | None, options: Options, names: pd.Index
 ) -> tuple[np.ndarray, Whitening, float]:
-    """One group's mean, whitening and degrees of freedom."""
+    """One group's mean, whitening and degrees of freedom. Errors leave it to the caller to name the group."""
     n, shrinkage = int(moments.counts[0]), options.shrinkage
     if n < 2 or (n <= len(names) and not shrinkage):
         remedy = "use lda" if n < 2 else "use fewer variables, lda, or shrinkage='auto'"
         raise PyldaError(
-            f"{group} is too small for qda: it has {n} row{'s' * (n > 1)} for {len(names)} variables, "
+            f"is too small for qda: it has {n} row{'s' * (n > 1)} for {len(names)} variables, "
             f"and needs {len(names) + 1}, or 2 with shrinkage; {remedy}"
         )
     dof = n - (options.method != "mle")
@@ -193,7 +198,7 @@ def _one_group(
             shrinkage = ledoit_wolf(moments, fourth_powers(*rows, moments))
     if moments.constant.any():
         raise PyldaError(
-            f"{group} is rank deficient: it is constant in {listing(names[moments.constant])}, "
+            f"is rank deficient: it is constant in {listing(names[moments.constant])}, "
             "which shrinkage cannot mend; remove from the predictors, or use lda"
         )
     assert shrinkage != "auto"
@@ -204,7 +209,7 @@ def _one_group(
         metric = triangular_whitening(moments, dof, options.tol)
     if metric is None or metric.rank < len(names):
         raise PyldaError(
-            f"{group} is rank deficient: {listing(names[collinear_columns(moments, options.tol)])} are collinear "
+            f"is rank deficient: {listing(names[collinear_columns(moments, options.tol)])} are collinear "
             "in it; remove one, or use lda or shrinkage=0.1"
         )
     return moments.means[0], metric, dof

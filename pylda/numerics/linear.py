@@ -97,13 +97,12 @@ def discriminants(model: Pooled, prior: np.ndarray, between_dof: int, tol: float
     """The directions that maximise the prior-weighted variance of the means against the within-group variance."""
     centre = _weighted_mean(model.means, prior)
     whitened = model.whitening.apply(model.means - centre)
-    between = np.sqrt(model.counts.sum() * prior / between_dof)[:, None] * whitened
+    between = np.sqrt(prior * (sum(model.counts.tolist()) / between_dof))[:, None] * whitened
     # Whitening on principal axes, then this SVD of the untransposed matrix, gives the signs that R gives.
     _, svd, directions = np.linalg.svd(between, full_matrices=False)
-    top = svd.max(initial=0)
-    most = np.count_nonzero(prior) - 1
-    rank = int(min(np.count_nonzero(svd > tol * top), most))
-    needed = min(np.count_nonzero(svd > tol * min(top, 1e4)), most)
+    possible = svd[: np.count_nonzero(prior) - 1].tolist()
+    top = max(possible, default=0)
+    rank, needed = (sum(value > tol * scale for value in possible) for scale in (top, min(top, 1e4)))
     directions = directions[:needed].T
     axes = Discriminants(centre, model.whitening.coefficients(directions), svd[:needed], whitened @ directions, rank)
     return axes.flipped(0) if axes.scaling.shape == (1, 1) and axes.scaling[0, 0] < 0 else axes

@@ -1,8 +1,10 @@
 """Group moments: the one summary of the data that every normal-theory fit starts from."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,17 +14,19 @@ from pylda.numerics.columns import Columns
 
 # Cross-products lose as many digits as a column's unexplained share of its sum of squares has leading zeros.
 _LEAST_UNEXPLAINED = 1e-5
-# A small sample's means get a second pass. Their last bit then is R's, and it can decide the last digit printed.
+# Up to this size, the number of numpy calls is what costs time.
 _FEW_CELLS = 2**14
+# Beyond this, a step for each group in each block costs more than picking out rows one by one.
+_FEW_GROUPS = 32
 # Variation within this many units in the last place of a column's values is rounding.
-ROUNDING = 16 * np.finfo(float).eps
+ROUNDING = 16 * sys.float_info.epsilon
 
 
 @dataclass(frozen=True, eq=False)
 class Moments:
     """Counts, means and within-group scatter of K groups. An empty group has a count of 0 and an arbitrary mean.
 
-    A scatter matrix W is held as a root R with R'R = W and at most p rows. A root keeps the accuracy that W
+    A scatter matrix W is held as a root R with R'R = W, of at most p rows unless the sample is small. A root keeps the accuracy that W
     would lose when columns are nearly collinear, and stays small when there are more columns than rows.
     `roots` has one for each group, or a single pooled one.
     """
@@ -32,20 +36,24 @@ class Moments:
     roots: tuple[np.ndarray, ...]
 
     @cached_property
+    def total(self) -> int:
+        return sum(self.counts.tolist())
+
+    @cached_property
     def root(self) -> np.ndarray:
         """A root of the pooled scatter."""
-        return stack_roots(self.roots)
+        return self.roots[0] if len(self.roots) == 1 else stack_roots(self.roots)
 
     @cached_property
     def sums_of_squares(self) -> np.ndarray:
         """The diagonal of the pooled scatter."""
-        return np.einsum("ij,ij->j", self.root, self.root)
+        return np.vecdot(self.root.T, self.root.T)
 
     @cached_property
     def constant(self) -> np.ndarray:
         """Which columns vary within groups by no more than rounding."""
-        magnitude = np.abs(self.means[self.counts > 0]).max(axis=0)
-        return np.sqrt(self.sums_of_squares / self.counts.sum()) <= ROUNDING * magnitude
+        magnitude = np.abs(self.means.compress(self.counts > 0, axis=0)).max(axis=0)
+        return np.sqrt(self.sums_of_squares) <= magnitude * (ROUNDING * self.total**0.5)
 
     @cached_property
     def unit(self) -> np.ndarray:
@@ -59,7 +67,8 @@ class Moments:
 
 def triangular(root: np.ndarray) -> np.ndarray:
     """The upper triangular root of the same scatter."""
-    return np.asarray(np.linalg.qr(root, mode="r"))
+    square = root.ndim == 2 and len(root) == root.shape[1]
+    return root if square and not np.tril(root, -1).any() else np.asarray(np.linalg.qr(root, mode="r"))
 
 
 def stack_roots(roots: Sequence[np.ndarray]) -> np.ndarray:
@@ -80,20 +89,59 @@ def merge(a: Moments, b: Moments) -> Moments:
 
 def group_rows(codes: np.ndarray, groups: int) -> list[np.ndarray]:
     """The positions of each group's rows, in order."""
-    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=groups))[:-1])
+    order, ends = codes.argsort(kind="stable"), np.bincount(codes, minlength=groups).cumsum().tolist()
+    return [order[start:end] for start, end in pairwise([0, *ends])]
 
 
 def group_moments(
     x: Columns, codes: np.ndarray, groups: int, *, separate: bool = False, weights: np.ndarray | None = None
 ) -> Moments:
     """Summarise finite rows by group. With `weights`, counts are sums of weights."""
+    if weights is None and (x.shape[0] * x.shape[1] <= _FEW_CELLS or x.shape[0] <= x.shape[1]):
+        return _small(x.block(), codes, groups, separate)
     if not separate:
         return _pooled(x, codes, groups, weights)
 
-    def one_group(rows: np.ndarray) -> Moments:
-        return _pooled(x.take(rows), np.zeros(len(rows), np.int8), 1, None if weights is None else weights[rows])
+    members = cache(lambda: group_rows(codes, groups))
 
-    return side_by_side([one_group(rows) for rows in group_rows(codes, groups)])
+    def one_group(k: int) -> Moments:
+        rows = members()[k]
+        return group_moments(
+            x.take(rows), np.zeros(len(rows), np.int8), 1, weights=None if weights is None else weights[rows]
+        )
+
+    together = weights is None and groups <= _FEW_GROUPS and x.shape[0] > groups * x.shape[1]
+    found = _each_group(x, codes, groups) if together else [None] * groups
+    return side_by_side([own or one_group(k) for k, own in enumerate(found)])
+
+
+def _each_group(x: Columns, codes: np.ndarray, groups: int) -> list[Moments | None]:
+    """Each group's moments from one pass, sorting within blocks; None where cross-products are not accurate enough."""
+    centre, p = _typical_row(x), x.shape[1]
+
+    def work(rows: slice) -> list[np.ndarray]:
+        block, sums, cross = x.block(rows).T, np.empty((groups, p)), np.empty((groups, p, p))
+        with np.errstate(over="ignore", invalid="ignore"):
+            block -= centre.T
+            for k, own in enumerate(group_rows(codes[rows], groups)):
+                r = block.take(own, axis=1) if block.flags.c_contiguous else block.T[own].T
+                sums[k], cross[k] = r @ np.ones(len(own)), r @ r.T
+        return [np.bincount(codes[rows], minlength=groups), sums, cross]
+
+    counts, sums, cross = in_parallel(work, row_blocks(x.shape[0], p, least=2 * p * groups), _add_up)
+    _check_squares(np.einsum("kjj->", cross))
+    drift = sums / np.maximum(counts, 1)[:, None]
+    roots = [_accurate_cholesky(c - np.outer(d, s), c.diagonal()) for c, d, s in zip(cross, drift, sums, strict=True)]
+    return [
+        None if root is None else Moments(counts[[k]], _corrected(centre, drift[[k]]), (root,))
+        for k, root in enumerate(roots)
+    ]
+
+
+def _typical_row(x: Columns) -> np.ndarray:
+    """A centre for one pass. Made of the data's own values, it keeps sums of whole numbers exact."""
+    probe = np.sort(x.block(np.arange(0, x.shape[0], -(-x.shape[0] // 9))), axis=0)
+    return probe[len(probe) // 2][None]
 
 
 def side_by_side(groups: Sequence[Moments]) -> Moments:
@@ -108,13 +156,30 @@ def residuals(block: np.ndarray, means: np.ndarray, codes: np.ndarray) -> np.nda
     return block
 
 
+def _small(r: np.ndarray, codes: np.ndarray, groups: int, separate: bool) -> Moments:
+    """For few rows or few cells, the residuals are their own root.
+
+    Centring twice gets the means' last bit, and so R's last printed digit."""
+    counts = np.bincount(codes, minlength=groups)
+    sizes = np.maximum(counts, 1)[:, None]
+    _check_squares(np.vdot(r.T, r.T))
+    means = _group_sums(r, codes, groups, None) / sizes
+    drift = _group_sums(residuals(r, means, codes), codes, groups, None) / sizes
+    r = residuals(r, drift, codes)
+    return Moments(counts, means + drift, tuple(r[rows] for rows in group_rows(codes, groups)) if separate else (r,))
+
+
+def _check_squares(total: float) -> None:
+    if not total < np.inf:
+        raise PyldaError("the predictors are too large to square: rescale those beyond 1e150")
+
+
 def _pooled(x: Columns, codes: np.ndarray, groups: int, weights: np.ndarray | None) -> Moments:
     n, p = x.shape
     if n == 0:
         return Moments(np.zeros(groups, int), np.zeros((groups, p)), (np.zeros((0, p)),))
     # Adding up a block's p x p result must cost little beside computing it.
     blocks = row_blocks(n, p, least=8 * p)
-    tall = n > p
 
     def totals(centres: np.ndarray, cross: bool) -> list[np.ndarray]:
         def work(rows: slice) -> list[np.ndarray]:
@@ -130,18 +195,14 @@ def _pooled(x: Columns, codes: np.ndarray, groups: int, weights: np.ndarray | No
         r = residuals(x.block(rows), means, codes[rows])
         return stack_roots([_weighted(r, None if weights is None else weights[rows])])
 
-    # One pass, about a typical row. Made of the data's own values, it keeps sums of whole numbers exact.
-    probe = np.sort(x.block(np.arange(0, n, -(-n // 9))), axis=0)
-    centre = probe[len(probe) // 2][None]
-    counts, sums, *cross = totals(centre, cross=tall)
-    if not np.isfinite((cross or [sums])[0]).all():
-        raise PyldaError("the predictors are too large to square: rescale those beyond 1e150")
+    centre = _typical_row(x)
+    counts, sums, cross = totals(centre, cross=True)
+    _check_squares(cross.trace())
     sizes = np.where(counts > 0, counts, 1)[:, None]
     means = _corrected(centre, sums / sizes)
-    root = _accurate_cholesky(cross[0] - (sums / sizes).T @ sums, cross[0].diagonal()) if tall else None
-    if root is None or n * p <= _FEW_CELLS:
+    root = _accurate_cholesky(cross - (sums / sizes).T @ sums, cross.diagonal())
+    if root is None:  # collinear columns, or groups far apart: settle the means, then factor the residuals
         means = _corrected(means, totals(means, cross=False)[1] / sizes)
-    if root is None:  # collinear columns, or groups far apart: factor the residuals themselves
         root = in_parallel(deviations, blocks, lambda roots: reduce(lambda a, b: stack_roots([a, b]), roots))
     return Moments(counts, means, (root,))
 
@@ -160,7 +221,7 @@ def _weighted(r: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 
 
 def _group_sums(r: np.ndarray, codes: np.ndarray, groups: int, weights: np.ndarray | None) -> np.ndarray:
-    if groups > 32:  # beyond this, multiplying by the indicators costs more than scattered adding
+    if groups > _FEW_GROUPS:
         at = codes.astype(np.intp)
         return np.column_stack([np.bincount(at, v if weights is None else v * weights, groups) for v in r.T])
     members = codes == np.arange(groups, dtype=codes.dtype)[:, None]

@@ -44,7 +44,8 @@ def triangular_whitening(group: Moments, dof: float, tol: float) -> Whitening | 
     least = (pivots / np.sqrt(group.sums_of_squares)).min()
     if least < tol:
         return None
-    return Whitening(np.linalg.inv(root) * np.sqrt(dof), 2 * np.log(pivots / np.sqrt(dof)).sum(), least**2)
+    log_det = 2 * np.log(pivots / dof**0.5).sum()
+    return Whitening(np.linalg.inv(root) * dof**0.5, log_det, least**2, upper=True)
 
 
 def triangular_scaling(metric: Whitening, leading: np.ndarray) -> np.ndarray:
@@ -52,11 +53,15 @@ def triangular_scaling(metric: Whitening, leading: np.ndarray) -> np.ndarray:
 
     Those signs depend only on `leading`: the group's first p centred rows, over the root of its degrees of freedom.
     """
-    scaling = metric.coefficients(np.eye(metric.rank))
-    scaling = triangular(scaling[::-1].T).T[::-1, ::-1]  # an RQ factorisation
-    q = leading @ scaling
-    signs = np.sign(scaling.diagonal())  # a shrunk group of few rows has no such QR
-    for j in range(len(q) if len(q) == len(signs) else 0):
+    scaling = metric.matrix
+    if not metric.upper:
+        scaling = triangular(metric.coefficients(np.eye(metric.rank))[::-1].T).T[::-1, ::-1]  # an RQ factorisation
+    if len(leading) < len(scaling):  # a shrunk group of so few rows has no such QR
+        return scaling * np.sign(scaling.diagonal()) + 0.0
+    # Doolittle's elimination in place, with each pivot first moved away from zero by its sign.
+    q, signs = leading @ scaling, np.empty(len(scaling))
+    for j in range(len(q)):
+        q[j, j:] -= q[j, :j] @ q[:j, j:]
         signs[j] = -1 if q[j, j] >= 0 else 1
-        q[j + 1 :, j + 1 :] -= np.outer(q[j + 1 :, j] / (q[j, j] - signs[j]), q[j, j + 1 :])
+        q[j + 1 :, j] = (q[j + 1 :, j] - q[j + 1 :, :j] @ q[:j, j]) / (q[j, j] - signs[j])
     return scaling * signs + 0.0

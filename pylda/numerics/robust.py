@@ -120,5 +120,7 @@ def _least_ellipsoid(z: np.ndarray, inner: np.ndarray, rng: np.random.Generator)
         raise PyldaError(_TIED)
     # A stretched ellipsoid can win on volume by luck, so the covered rows' own volume decides between the two kinds.
     winners = volumes.reshape(2, count).argmin(axis=1) + [0, count]
-    covered = [np.argsort(ellipsoids(slice(i, i + 1))[1][0], kind="stable")[: len(inner)] for i in winners]
+    distances = [ellipsoids(slice(i, i + 1))[1][0] for i in winners]
+    # A set's own rows are equally distant, so rounding must not split them.
+    covered = [np.flatnonzero(each <= np.sort(each)[len(inner) - 1] * (1 + 1e-9)) for each in distances]
     return min(covered, key=lambda rows: np.linalg.slogdet(np.atleast_2d(np.cov(z[rows].T)))[1])

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pylda.numerics.moments import Moments
+from pylda.numerics.moments import ROUNDING, Moments
 
 # Below this ratio to the largest, an eigenvalue of a cross-product has too few right digits.
 _WELL_CONDITIONED = 1e-6
+_PANEL = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Whitening:
     shrinkage: float = 0.0
     axes: np.ndarray | None = None
     rest: np.ndarray | None = None
+    upper: bool = False  # whether `matrix` is upper triangular
 
     @property
     def rank(self) -> int:
@@ -41,7 +43,12 @@ class Whitening:
 
     def squared_lengths(self, x: np.ndarray) -> np.ndarray:
         """The squared Mahalanobis length of each centred row."""
-        return squared_norms(self.apply(x))
+        if not self.upper or self.rank < 2 * _PANEL:
+            return squared_norms(self.apply(x))
+        lengths = np.zeros(len(x))
+        for end in range(self.rank, 0, -_PANEL):  # by panels, to skip the zeros
+            lengths += squared_norms((self.matrix[:end, max(end - _PANEL, 0) : end].T @ x.T[:end]).T)
+        return lengths
 
 
 def squared_norms(z: np.ndarray) -> np.ndarray:
@@ -53,14 +60,14 @@ def principal_axes(root: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarr
     wide = len(root) < root.shape[1]
     values, vectors = np.linalg.eigh(root @ root.T if wide else root.T @ root)
     values, vectors = values[::-1], vectors[:, ::-1]
-    top = values.max(initial=0)
-    noise = 64 * np.finfo(float).eps * top
-    if ((values > floor - noise) & (values < _WELL_CONDITIONED * top)).any():
+    listed = values.tolist()
+    top = max(listed, default=0)
+    if any(floor - 4 * ROUNDING * top < value < _WELL_CONDITIONED * top for value in listed):
         _, singular, rows = np.linalg.svd(root, full_matrices=False)
         values, vectors, wide = singular**2, rows.T, False
     rank = np.count_nonzero(values > floor)
     values, vectors = values[:rank], vectors[:, :rank]
-    return values, root.T @ (vectors / np.sqrt(values)) if wide else vectors
+    return values, ((vectors / np.sqrt(values)).T @ root).T if wide else vectors.copy()
 
 
 def whitening(
@@ -75,14 +82,17 @@ def whitening(
     if spread is None or shrinkage:
         spread = np.sqrt(moments.sums_of_squares / dof)
     varies = ~moments.constant
-    unit = np.divide(1, spread, out=np.zeros(len(spread)), where=varies)
+    unit = varies / (spread + moments.constant)
     shrunk = shrinkage > tol**2
-    values, axes = principal_axes(moments.root * (unit / np.sqrt(dof)), 1e-10 if shrunk else tol**2)
-    values = (1 - shrinkage) * values + shrinkage
-    log_det = np.log(values).sum() + 2 * np.log(spread[varies]).sum()
-    unspanned = np.count_nonzero(varies) - len(values)
-    if not (shrunk and unspanned):
-        return Whitening(axes * unit[:, None] / np.sqrt(values), log_det, values.min(initial=1), shrinkage)
+    values, axes = principal_axes(moments.root * (unit / dof**0.5), 1e-10 if shrunk else tol**2)
+    if shrinkage:
+        values = (1 - shrinkage) * values + shrinkage
+    log_det = np.log(np.concatenate([values, spread[varies], spread[varies]])).sum()
+    unspanned = np.count_nonzero(varies) - len(values) if shrunk else 0
+    if not unspanned:
+        axes *= unit[:, None]
+        axes /= np.sqrt(values)
+        return Whitening(axes, log_det, values[-1] if len(values) else 1, shrinkage)
     # Every direction outside the data's span has the variance `shrinkage`.
     matrix = axes * unit[:, None] * (values**-0.5 - shrinkage**-0.5)
     log_det += unspanned * np.log(shrinkage)

@@ -68,7 +68,7 @@ def summarise_chunk(chunk: Chunk, where: str, separate: bool) -> Summary:
 
     plan, dropped = chunk.recipe.plan, np.flatnonzero(chunk.status == DROPPED)
     doubts = lost_row_doubts(plan, chunk.response, chunk.variables, chunk.reader, dropped)
-    doubts += row_number_doubts(chunk.reader.blocks, plan.dotted)
+    doubts |= row_number_doubts(chunk.reader.blocks, plan.dotted)
     kinds = kinds_of(chunk.columns, where)
     return Summary(
         moments, response.levels, keys, separate, witnesses, tags, kinds, len(dropped), doubts, chunk.fingerprint
@@ -115,6 +115,7 @@ def merge_summaries(a: Summary, b: Summary) -> Summary:
     witnesses = a.witnesses
     if new:
         witnesses = {name: join(name, [witnesses[name], take(b.witnesses[name], np.array(new))]) for name in witnesses}
-    tags_kept, dropped, doubts = a.tags + [b.tags[row] for row in new], a.dropped + b.dropped, a.doubts + b.doubts
+    tags_kept, dropped = a.tags + [b.tags[row] for row in new], a.dropped + b.dropped
+    doubts = Counter(a.doubts) + Counter(b.doubts)
     fingerprint = hash((a.fingerprint, b.fingerprint))
     return Summary(moments, groups, keys, a.separate, witnesses, tags_kept, kinds, dropped, doubts, fingerprint)

@@ -172,7 +172,7 @@ def test_editing_small_data_changes_nothing(flowers):
     x, g = flowers
     fit, want = lda(x, g), predict(lda(x.copy(), g)).posterior
     x[:] = 0
-    assert predict(fit).posterior.equals(want)
+    pd.testing.assert_frame_equal(predict(fit).posterior, want)
 
 
 def test_editing_large_data_is_noticed(groups):
