@@ -15,8 +15,8 @@ from pylda.design.factors import Factor, as_factor, as_vector
 from pylda.design.values import Matrix, Value, lookup, matrix, numbers
 from pylda.errors import PyldaError, listing
 
-# Fetching a column from a frame costs as much as copying a few thousand numbers.
-_FEW_COLUMNS = 12
+# Up to these sizes, taking columns one by one and copying them is the quickest way to read a frame.
+_FEW_COLUMNS = 32
 _FEW_ROWS = 2_000
 
 Block: TypeAlias = tuple[tuple[str, ...], np.ndarray]

@@ -97,7 +97,8 @@ def group_moments(
     x: Columns, codes: np.ndarray, groups: int, *, separate: bool = False, weights: np.ndarray | None = None
 ) -> Moments:
     """Summarise finite rows by group. With `weights`, counts are sums of weights."""
-    if weights is None and (x.shape[0] * x.shape[1] <= _FEW_CELLS or x.shape[0] <= x.shape[1]):
+    n, p = x.shape
+    if n == 0 or (weights is None and (n * p <= _FEW_CELLS or n <= p)):
         return _small(x.block(), codes, groups, separate)
     if not separate:
         return _pooled(x, codes, groups, weights)
@@ -110,7 +111,7 @@ def group_moments(
             x.take(rows), np.zeros(len(rows), np.int8), 1, weights=None if weights is None else weights[rows]
         )
 
-    together = weights is None and groups <= _FEW_GROUPS and x.shape[0] > groups * x.shape[1]
+    together = weights is None and groups <= _FEW_GROUPS and n > groups * p
     found = _each_group(x, codes, groups) if together else [None] * groups
     return side_by_side([own or one_group(k) for k, own in enumerate(found)])
 
@@ -175,36 +176,44 @@ def _check_squares(total: float) -> None:
 
 
 def _pooled(x: Columns, codes: np.ndarray, groups: int, weights: np.ndarray | None) -> Moments:
-    n, p = x.shape
-    if n == 0:
-        return Moments(np.zeros(groups, int), np.zeros((groups, p)), (np.zeros((0, p)),))
-    # Adding up a block's p x p result must cost little beside computing it.
-    blocks = row_blocks(n, p, least=8 * p)
+    def about(centres: np.ndarray, axes: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
+        """Counts, mean residuals, scatter and raw sums of squares about these centres, on these axes."""
 
-    def totals(centres: np.ndarray, cross: bool) -> list[np.ndarray]:
         def work(rows: slice) -> list[np.ndarray]:
             w = None if weights is None else weights[rows]
             with np.errstate(over="ignore", invalid="ignore"):
                 r = residuals(x.block(rows), centres, codes[rows])
+                r = r if axes is None else (axes.T @ r.T).T
                 found = [np.bincount(codes[rows], w, groups), _group_sums(r, codes[rows], groups, w)]
-                return [*found, _weighted(r, w).T @ r] if cross else found
+                return [*found, _weighted(r, w).T @ r]
 
-        return in_parallel(work, blocks, _add_up)
+        # Adding up a block's p x p result must cost little beside computing it.
+        counts, sums, cross = in_parallel(work, row_blocks(*x.shape, least=2 * x.shape[1]), _add_up)
+        _check_squares(cross.trace())
+        drift = sums / np.where(counts > 0, counts, 1)[:, None]
+        return counts, drift, cross - drift.T @ sums, cross.diagonal()
 
-    def deviations(rows: slice) -> np.ndarray:
-        r = residuals(x.block(rows), means, codes[rows])
-        return stack_roots([_weighted(r, None if weights is None else weights[rows])])
+    means = _typical_row(x)
+    for _ in range(2):  # the second time only if the groups lie far apart, which costs the first its digits
+        counts, drift, scatter, squares = about(means)
+        means = _corrected(means, drift)
+        if (root := _accurate_cholesky(scatter, squares)) is not None:
+            return Moments(counts, means, (root,))
+        if (squares <= 1e3 * scatter.diagonal()).all():
+            break
+    # Nearly collinear columns. On their principal axes they no longer are, so cross-products are accurate again.
+    scale, _, axes = _scaled_eigh(scatter)
+    varies = scatter.diagonal() > 0
+    lengths, values, turn = _scaled_eigh(about(means, axes * (varies / scale)[:, None])[2])
+    return Moments(counts, means, (((turn * np.sqrt(values.clip(0))).T * lengths) @ axes.T * (scale * varies),))
 
-    centre = _typical_row(x)
-    counts, sums, cross = totals(centre, cross=True)
-    _check_squares(cross.trace())
-    sizes = np.where(counts > 0, counts, 1)[:, None]
-    means = _corrected(centre, sums / sizes)
-    root = _accurate_cholesky(cross - (sums / sizes).T @ sums, cross.diagonal())
-    if root is None:  # collinear columns, or groups far apart: settle the means, then factor the residuals
-        means = _corrected(means, totals(means, cross=False)[1] / sizes)
-        root = in_parallel(deviations, blocks, lambda roots: reduce(lambda a, b: stack_roots([a, b]), roots))
-    return Moments(counts, means, (root,))
+
+def _scaled_eigh(scatter: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's length, and the eigenvalues and eigenvectors of their correlations."""
+    lengths = np.sqrt(scatter.diagonal().clip(0))
+    lengths[lengths == 0] = 1
+    values, vectors = np.linalg.eigh(scatter / lengths / lengths[:, None])
+    return lengths, values, vectors
 
 
 def _corrected(centres: np.ndarray, mean_residuals: np.ndarray) -> np.ndarray:

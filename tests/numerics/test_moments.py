@@ -37,6 +37,16 @@ def test_nearly_collinear_columns_are_still_whitened(groups):
 
 
 @pytest.mark.parametrize("separate", [False, True])
+def test_constant_and_collinear_columns_among_many_rows(groups, separate):
+    x, g = groups([30_000, 20_000], 6)
+    x[:, 0], x[:, 1], x[:, 2] = 0.1, np.where(g, 0.7, 1e9 + 0.1), x[:, 3] - 3 * x[:, 4]
+    moments = group_moments(Columns.of(x), g, 2, separate=separate)
+    assert moments.constant.tolist() == [True, True, False, False, False, False]
+    assert whitening(moments, 1, tol=1e-12).rank == 3
+    np.testing.assert_allclose(moments.means[:, :2], [[0.1, 1e9 + 0.1], [0.1, 0.7]], rtol=1e-15)
+
+
+@pytest.mark.parametrize("separate", [False, True])
 def test_merging_parts_gives_the_whole(groups, separate):
     x, g = groups([40, 30, 5], 4)
     x, g = x[np.argsort(g)], np.sort(g)
