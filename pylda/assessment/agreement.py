@@ -13,6 +13,7 @@ from pylda.design.factors import Factor
 from pylda.display import Result, Section, Table, format_numbers, label
 from pylda.errors import PyldaError, listing
 from pylda.models import Prediction, SampleRule
+from pylda.models.prediction import ChunkedPrediction
 from pylda.tables import table
 
 MOST_GROUPS = 5000
@@ -23,8 +24,9 @@ def confusion(true: Any, predicted: Any = None) -> "Confusion":
 
     Parameters
     ----------
-    true : vector or fit
-        The true groups; or a fit alone, for its own rows (left out in turn if it has ``CV=True``).
+    true : vector, fit or table
+        The true groups; or a fit alone, for its own rows (left out in turn if it has ``CV=True``); or a table of
+        counts alone, with the true groups in its rows.
     predicted : vector or Prediction
         Paired with `true` as in `table`.
 
@@ -42,11 +44,17 @@ def confusion(true: Any, predicted: Any = None) -> "Confusion":
     """
     if isinstance(true, SampleRule) and predicted is None:
         true, predicted = true.grouping, true.class_
-    elif predicted is None or isinstance(true, Result):
-        raise PyldaError("confusion needs the true groups and then the predicted ones, or a rule fitted to a sample")
-    elif isinstance(predicted, Prediction | SampleRule):
+    if isinstance(predicted, Prediction | ChunkedPrediction | SampleRule):
         predicted = predicted.class_
-    counted = table(true=true, predicted=predicted)
+    if isinstance(true, pd.DataFrame) and predicted is None:
+        values = true.to_numpy()
+        if values.dtype.kind not in "iuf" or not (np.isfinite(values) & (values >= 0)).all() or (values % 1).any():
+            raise PyldaError("a table given to confusion must hold counts, with the true groups in its rows")
+        counted = true.astype(np.int64)
+    elif predicted is None or isinstance(true, Result):
+        raise PyldaError("confusion needs the true groups and then the predicted ones, their table, or a fit")
+    else:
+        counted = table(true=true, predicted=predicted)
     # 1, 1.0 and "1" are one group, as in R.
     rows, columns = ([label(level) for level in axis] for axis in counted.axes)
     if min(len(rows), len(columns)) > 1 and set(rows).isdisjoint(columns):
@@ -63,7 +71,7 @@ def confusion(true: Any, predicted: Any = None) -> "Confusion":
     np.add.at(counts, np.ix_([where[name] for name in rows], [where[name] for name in columns]), counted.to_numpy())
     if not counts.any():
         raise PyldaError("no row has both a true and a predicted group")
-    return Confusion(counts, levels, len(true) - int(counts.sum()))
+    return Confusion(counts, levels, 0 if predicted is None else len(true) - int(counts.sum()))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

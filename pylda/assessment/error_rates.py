@@ -15,7 +15,7 @@ from pylda.errors import PyldaError, check_choice, check_count, listing, warn
 from pylda.models import Rule, SampleRule
 from pylda.models.arguments import read_seed
 from pylda.numerics.blocks import in_parallel
-from pylda.numerics.decision import LogDensities, classify
+from pylda.numerics.decision import LogDensities, allocate
 from pylda.numerics.moments import group_moments, group_rows, merge
 from pylda.progress import progress
 from pylda.tables import cross_counts
@@ -136,11 +136,11 @@ def _error(matrix: np.ndarray, weights: np.ndarray) -> float:
 def fitted_codes(fit: SampleRule, leave_one_out: bool) -> np.ndarray:
     """The groups to which the fitted rows are allocated."""
     x = fit._verified().x
-    if leave_one_out == fit.CV:
+    if leave_one_out and fit.CV:
         return fit._fitted._decision.codes
     fit._check_method(method := "looCV" if leave_one_out else "plug-in")
     densities = fit._densities(method)
-    return classify(x, densities, fit._prior, fit._cost, fit._blueprint.columns).codes
+    return allocate(x, densities, fit._prior, fit._cost, fit._blueprint.columns)
 
 
 def _shares(fit: SampleRule, allocated: np.ndarray) -> np.ndarray:
@@ -166,7 +166,7 @@ def _k_fold(fit: SampleRule, k: int, repeats: int, rng: np.random.Generator) -> 
             allocated = np.empty(fit.N, np.intp)
             try:
                 for rows, densities in zip(folds, _without_each(fit, folds), strict=True):
-                    allocated[rows] = fit._allocate(sample.x.take(rows), densities).codes
+                    allocated[rows] = fit._allocate(sample.x.take(rows), densities)
                     bar.update()
             except PyldaError as error:
                 raise PyldaError(f"the rule cannot be fitted without one of the {k} folds: {error}") from None
@@ -228,7 +228,7 @@ def _bootstrap(fit: SampleRule, n: int, rng: np.random.Generator) -> tuple[np.nd
                         "Use method='loo' or 'kfold'"
                     ) from None
                 continue
-            votes[left_out, fit._allocate(sample.x.take(left_out), densities).codes] += 1
+            votes[left_out, fit._allocate(sample.x.take(left_out), densities)] += 1
             done += 1
             bar.update()
     if redrawn:

@@ -14,7 +14,7 @@ from pylda.models import LDA, SampleRule
 from pylda.models.arguments import read_seed
 from pylda.models.gaussian import GaussianFit
 from pylda.numerics.blocks import BLOCK_CELLS
-from pylda.numerics.decision import classify
+from pylda.numerics.decision import allocate
 from pylda.numerics.moments import group_moments
 from pylda.numerics.relabelling import Relabelling
 from pylda.progress import progress
@@ -139,12 +139,12 @@ def _refitted(fit: SampleRule, codes: np.ndarray, leave_one_out: bool) -> int:
     x = fit._sample.x
     try:
         if not leave_one_out:
-            return int(np.count_nonzero(fit._allocate(x, fit._learn(x, codes)).codes == codes))
+            return int(np.count_nonzero(fit._allocate(x, fit._learn(x, codes)) == codes))
         sample = replace(fit._sample, codes=codes)
         if isinstance(fit, GaussianFit):  # their closed forms read the fitted model
             moments = group_moments(x, codes, len(fit._prior), separate=fit._separate)
             fit = replace(fit, _moments=moments, _model=fit._estimate(moments, (x, codes), fit._options, sample))
-        decision = classify(x, fit._left_out(sample), fit._prior, fit._cost, fit._blueprint.columns)
-        return int(np.count_nonzero(decision.codes == codes))
+        allocated = allocate(x, fit._left_out(sample), fit._prior, fit._cost, fit._blueprint.columns)
+        return int(np.count_nonzero(allocated == codes))
     except PyldaError:
         return -1

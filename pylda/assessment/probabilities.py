@@ -201,7 +201,7 @@ def _by_rows(rule: Rule, populations: Sequence[Population], n: int, rng: np.rand
     replicates = max(-(-n // size), _REPLICATES)
 
     def totals(rows: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        return np.bincount(rule._allocate(Columns.of(rows)).codes.astype(int) % cells, weights, cells)
+        return np.bincount(rule._allocate(Columns.of(rows)).astype(int) % cells, weights, cells)
 
     def probabilities(population: Population, streams: list[np.random.Generator]) -> np.ndarray:
         if (rows := population.outcomes()) is not None:

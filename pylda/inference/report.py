@@ -11,6 +11,7 @@ from typing import overload
 import numpy as np
 import pandas as pd
 
+from pylda.assessment.error_rates import fitted_codes
 from pylda.display import Result, Section, Table
 from pylda.errors import PyldaError
 from pylda.inference.box import BoxM, box_m
@@ -67,7 +68,7 @@ class Summary(Result):
     def confusion(self) -> Table:
         """True against allocated groups: leave-one-out for a ``CV=True`` fit. It alone needs the fit's rows."""
         levels, true = self._fit._groups.levels, self._fit._sample.codes
-        counts = cross_counts([true, self._fit._fitted._decision.codes], (len(levels), len(levels)))
+        counts = cross_counts([true, fitted_codes(self._fit, self._fit.CV)], (len(levels), len(levels)))
         return labelled_table(counts, [levels, levels], ["true", "allocated"])
 
     @property

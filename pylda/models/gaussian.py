@@ -17,7 +17,7 @@ from pylda.models.arguments import read_prior
 from pylda.models.call import Options, call_text, describe, given_data, read_options
 from pylda.models.chunked import HeldRows
 from pylda.models.prediction import RowLabels
-from pylda.models.rule import SampleRule, sample_fields
+from pylda.models.rule import SampleRule
 from pylda.numerics.blocks import row_blocks
 from pylda.numerics.columns import Columns
 from pylda.numerics.decision import LogDensities, map_rows
@@ -80,19 +80,9 @@ class GaussianFit(SampleRule):
         weights = moments.counts / moments.total
         if prior is not None:
             weights = read_prior(prior, sample.levels, sample.declared_levels)
-        fit = cls(
-            **sample_fields(sample),
-            **cls._model_fields(moments, sample, weights, options),
-            CV=options.CV,
-            _prior=weights,
-            _moments=moments,
-            _options=options,
-            _given_prior=copy.copy(prior),
-            _arguments=arguments(),
-        )
-        if options.CV:
-            _ = fit._fitted  # now, so that its warnings and errors belong to this call
-        return fit
+        fields = cls._model_fields(moments, sample, weights, options)
+        fields.update(_moments=moments, _options=options, _given_prior=copy.copy(prior), _arguments=arguments())
+        return cls._of(sample, weights, options.CV, **fields)
 
     def _log_densities(self, x: np.ndarray) -> np.ndarray:
         return self._model.log_densities(x)

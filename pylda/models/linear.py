@@ -123,7 +123,7 @@ class LDA(GaussianFit):
     ) -> Pooled:
         counts, total = moments.counts, moments.total
         spread = np.sqrt(moments.sums_of_squares / max(total - 1, 1))
-        dof: float = total if options.method == "mle" else total - np.count_nonzero(counts)
+        dof: float = total if options.method == "mle" else total - int(np.count_nonzero(counts))
         if rows and options.method == "t":
             moments, dof = t_moments(*rows, moments, options.nu, options.tol), total * (1 - 2 / options.nu)
         elif rows and options.method == "mve":

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pylda.display import Result, Section
+from pylda.display import Result, Section, label
 from pylda.numerics.decision import Decision
 from pylda.streaming import Parts, is_dask
 
@@ -85,6 +85,12 @@ class Prediction(Result):
         if self._scores is None:
             raise AttributeError("only the predictions of lda have discriminant scores `x`")
         return self._rows.frame(*self._scores)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The fields side by side, named as by R's ``data.frame``: ``class``, ``posterior.a``, ``x.LD1`` and so on."""
+        scores = [self.x.add_prefix("x.")] if self._scores else []
+        posterior = self.posterior.rename(columns=lambda level: f"posterior.{label(level)}")
+        return pd.concat([self.class_.rename("class"), posterior, *scores], axis=1)
 
     def _sections(self) -> list[Section]:
         return _sections(self)

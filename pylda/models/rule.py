@@ -12,10 +12,10 @@ import pandas as pd
 from pylda.design import Blueprint, Sample
 from pylda.display import Result
 from pylda.errors import PyldaError, check_choice, listing, warn
-from pylda.models.arguments import read_cost, read_prior
+from pylda.models.arguments import read_cost, read_flag, read_prior
 from pylda.models.prediction import ChunkedPrediction, Groups, Prediction, RowLabels
 from pylda.numerics.columns import Columns
-from pylda.numerics.decision import BlockDensities, Decision, LogDensities, classify
+from pylda.numerics.decision import BlockDensities, LogDensities, allocate, classify
 from pylda.numerics.leave_one_out import refit_rows
 from pylda.numerics.moments import Moments
 from pylda.numerics.populations import Population, fitted_normals
@@ -53,10 +53,10 @@ class Rule(Result, ABC):
         """The prior probability of each group."""
         return pd.Series(self._prior, self._groups.levels, copy=True)
 
-    def _allocate(self, x: Columns, log_densities: LogDensities | None = None) -> Decision:
-        """Decide design rows under this rule's prior and costs, by its own densities or those of a refit."""
+    def _allocate(self, x: Columns, log_densities: LogDensities | None = None) -> np.ndarray:
+        """The groups of design rows under this rule's prior and costs, by its own densities or those of a refit."""
         densities = log_densities or self._log_densities
-        return classify(x, lambda block, _: densities(block), self._prior, self._cost, self._blueprint.columns)
+        return allocate(x, lambda block, _: densities(block), self._prior, self._cost, self._blueprint.columns)
 
     def _rows(self, newdata: Any) -> tuple[Columns, RowLabels]:
         if newdata is None:
@@ -158,6 +158,16 @@ class SampleRule(Rule):
 
     _methods: ClassVar[tuple[str, ...]] = ("plug-in", "looCV")
 
+    @classmethod
+    def _of(cls, sample: Sample, prior: np.ndarray | None, CV: Any, **fields: Any) -> Self:
+        """Make the rule. Without a prior, it favours no group."""
+        prior = np.full(len(sample.levels), 1 / len(sample.levels)) if prior is None else prior
+        groups, CV = Groups(sample.levels, sample.declared_levels), read_flag("CV", CV)
+        rule = cls(_sample=sample, _blueprint=sample.blueprint, _groups=groups, _prior=prior, CV=CV, **fields)
+        if CV:
+            _ = rule._fitted  # now, so that its warnings and errors belong to this call
+        return rule
+
     @abstractmethod
     def _learn(self, x: Columns, codes: np.ndarray) -> LogDensities:
         """The same kind of rule, learnt from other rows or labels. A group without rows gets -inf."""
@@ -223,6 +233,11 @@ class SampleRule(Rule):
         return pd.Series(self._counts, self._groups.levels, copy=True)
 
     @property
+    def formula(self) -> str | None:
+        """The formula, as it was typed; None for a fit to a matrix."""
+        return self._sample.formula
+
+    @property
     def N(self) -> int:
         """The number of fitted rows."""
         return int(self._counts.sum())
@@ -250,11 +265,6 @@ class SampleRule(Rule):
     def grouping(self) -> pd.Series:
         """The fitted rows' true groups."""
         return RowLabels(*self._sample.result_rows()).classes(self._sample.codes, self._groups, self._sample.response)
-
-
-def sample_fields(sample: Sample) -> dict[str, Any]:
-    """The fields that every `SampleRule` takes from its sample."""
-    return {"_sample": sample, "_blueprint": sample.blueprint, "_groups": Groups(sample.levels, sample.declared_levels)}
 
 
 def predict(

@@ -33,18 +33,21 @@ def decide(log_densities: np.ndarray, prior: np.ndarray, cost: np.ndarray | None
     return Decision(_decide(log_densities, prior, cost, posterior), posterior.T)
 
 
-def _decide(log_densities: np.ndarray, prior: np.ndarray, cost: np.ndarray | None, out: np.ndarray) -> np.ndarray:
+def _decide(
+    log_densities: np.ndarray, prior: np.ndarray, cost: np.ndarray | None, posterior: np.ndarray | None
+) -> np.ndarray:
     # Groups are in rows here, so that every step runs along contiguous memory.
     with np.errstate(divide="ignore", invalid="ignore", under="ignore"):
         joint = np.add(log_densities.T, np.log(prior)[:, None], order="C")
         joint -= joint.max(axis=0)
-        np.exp(joint, out=joint)
-        if cost is None:
-            best = joint >= 1 - _TIE
-        else:
+        best = joint >= -_TIE
+        if posterior is not None or cost is not None:
+            np.exp(joint, out=joint)
+        if cost is not None:
             risk = (cost - cost.min()).T @ joint
             best = risk <= risk.min(axis=0) * (1 + _TIE)
-        np.divide(joint, joint.sum(axis=0), out=out)
+        if posterior is not None:
+            np.divide(joint, joint.sum(axis=0), out=posterior)
     # The first true row of each column: argmax would transpose, and could not say "none".
     groups = len(prior)
     countdown = (best * np.arange(groups, 0, -1, dtype=_code_type(groups))[:, None]).max(axis=0)
@@ -84,19 +87,35 @@ def map_rows(x: Columns, work: Callable[[np.ndarray], np.ndarray], width: int, n
     return out
 
 
-def classify(
-    x: Columns, log_densities: BlockDensities, prior: np.ndarray, cost: np.ndarray | None, names: Sequence[object]
-) -> Decision:
-    """Decide every row of `x`, a block at a time. `names` are its columns', for messages."""
+def allocate(
+    x: Columns,
+    log_densities: BlockDensities,
+    prior: np.ndarray,
+    cost: np.ndarray | None,
+    names: Sequence[object],
+    posterior: np.ndarray | None = None,
+) -> np.ndarray:
+    """The group of every row of `x`, a block at a time, filling `posterior` (groups x rows) if it is wanted.
+
+    `names` are the columns', for messages.
+    """
     (n, p), groups = x.shape, len(prior)
-    codes, posterior = np.empty(n, _code_type(groups)), np.empty((groups, n))
+    codes = np.empty(n, _code_type(groups))
 
     def fill(rows: slice) -> None:
         block, incomplete = complete_block(x, rows, names)
         densities = log_densities(block, rows)
         if len(incomplete):
             densities[incomplete] = np.nan
-        codes[rows] = _decide(densities, prior, cost, posterior[:, rows])
+        codes[rows] = _decide(densities, prior, cost, None if posterior is None else posterior[:, rows])
 
     in_parallel(fill, row_blocks(n, p + groups, least=256))
-    return Decision(codes, posterior.T)
+    return codes
+
+
+def classify(
+    x: Columns, log_densities: BlockDensities, prior: np.ndarray, cost: np.ndarray | None, names: Sequence[object]
+) -> Decision:
+    """`allocate`, with posteriors."""
+    posterior = np.empty((len(prior), x.shape[0]))
+    return Decision(allocate(x, log_densities, prior, cost, names, posterior), posterior.T)

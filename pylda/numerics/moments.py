@@ -26,9 +26,9 @@ ROUNDING = 16 * sys.float_info.epsilon
 class Moments:
     """Counts, means and within-group scatter of K groups. An empty group has a count of 0 and an arbitrary mean.
 
-    A scatter matrix W is held as a root R with R'R = W, of at most p rows unless the sample is small. A root keeps the accuracy that W
-    would lose when columns are nearly collinear, and stays small when there are more columns than rows.
-    `roots` has one for each group, or a single pooled one.
+    A scatter matrix W is held as a root R with R'R = W, of at most p rows unless the sample is small.
+    A root keeps the accuracy that W would lose when columns are nearly collinear, and stays small when there are
+    more columns than rows. `roots` has one for each group, or a single pooled one.
     """
 
     counts: np.ndarray

@@ -16,9 +16,11 @@ MOST_BINS = 1000
 
 
 def ldahist(
-    values: Any,
-    groups: Any,
+    values: Any = None,
+    groups: Any = None,
     *,
+    data: Any = None,
+    g: Any = None,
     nbins: int = 25,
     breaks: Any = None,
     type: Literal["histogram", "density", "both"] = "histogram",
@@ -32,6 +34,8 @@ def ldahist(
     ----------
     values, groups : vectors
         Paired by position. Rows with a missing value are left out.
+    data, g : vectors
+        The same, under MASS's names.
     nbins : int
         About how many bins to use. Their edges are round numbers.
     breaks : sequence, optional
@@ -55,6 +59,9 @@ def ldahist(
     >>> ldahist(iris["Petal.Width"], iris.Species, type="both").get_xlabel()
     'Petal.Width'
     """
+    if (values is None) == (data is None) or (groups is None) == (g is None):
+        raise TypeError("ldahist takes values and groups, or data and g")
+    values, groups = data if values is None else values, g if groups is None else groups
     x, names, _ = numeric_matrix(values.to_frame() if isinstance(values, pd.Series) else values, "values")
     codes, declared = factorize(groups, "groups")
     if x.shape[1] != 1:

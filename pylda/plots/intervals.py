@@ -72,7 +72,7 @@ def plot_intervals(rule: Rule, truth: Truth | None, xlim: Any, ax: Axes) -> Axes
 def _regions_on_a_grid(rule: Rule, ends: list[float]) -> Regions:
     """The regions to about a pixel, for a rule that consults very many rows at every point."""
     x = np.linspace(min(ends), max(ends), 500)
-    codes = rule._allocate(Columns.of(x)).codes
+    codes = rule._allocate(Columns.of(x))
     last = np.flatnonzero(np.diff(codes))
     cuts = (x[last] + x[last + 1]) / 2
     return Regions(np.append(-np.inf, cuts), np.append(cuts, np.inf), codes[np.append(last, -1)])
@@ -207,7 +207,7 @@ def _draw_rows(ax: Axes, rule: SampleRule, groups: list[Look]) -> None:
     # Multiples of the golden ratio spread equal values evenly over their group's band.
     xy = np.column_stack([x, codes + 0.6 * (np.arange(len(x)) * 0.618034 % 1 - 0.5)])
     draw_points(ax, xy, codes, groups)
-    mark_errors(ax, xy, codes, rule._allocate(Columns.of(x)).codes != codes, groups)
+    mark_errors(ax, xy, codes, rule._allocate(Columns.of(x)) != codes, groups)
     ax.set_yticks(range(len(groups)), [group.name for group in groups], **AS_TEXT)
     ax.set_ylim(len(groups) - 0.5, -0.5)
     canvas.legend([ax], [*canvas.group_keys(groups), error_key()], note=thinning_note(len(x), len(sample.codes)))

@@ -13,7 +13,7 @@ from pylda.design import Blueprint
 from pylda.errors import PyldaError, listing
 from pylda.models import Rule, SampleRule
 from pylda.numerics.columns import Columns
-from pylda.numerics.decision import Decision, map_rows
+from pylda.numerics.decision import map_rows
 from pylda.numerics.moments import group_moments
 from pylda.numerics.populations import Normal, Population
 from pylda.plots import canvas, points
@@ -130,8 +130,8 @@ def _fitted_panels(
         part = replace(sample, x=rows, codes=learnt_codes, blueprint=blueprint)
         narrowed = replace(rule, _blueprint=blueprint, _sample=part)
         allocate = partial(narrowed._allocate, log_densities=narrowed._learn(rows, learnt_codes))
-        error = np.mean(allocate(rows).codes != learnt_codes)
-        visible, wrong = xy[shown], allocate(Columns.of(xy[shown])).codes != codes[shown]
+        error = np.mean(allocate(rows) != learnt_codes)
+        visible, wrong = xy[shown], allocate(Columns.of(xy[shown])) != codes[shown]
 
         def overlay(ax: Axes) -> None:
             points.draw_points(ax, visible, codes[shown], groups, small)
@@ -140,7 +140,11 @@ def _fitted_panels(
             points.draw_centres(ax, moments.means[:, pair], groups, small)
             ax.set_title(f"Apparent error {error:.1%}", fontsize="medium")
 
-        return _Panel(*_survey(allocate, visible, small), overlay)
+        # The ellipses' boxes are covered too, but not the huge ones of tiny groups.
+        sds = np.sqrt([np.square(root[:, pair]).sum(axis=0) for root in moments.roots] / moments.counts[:, None])
+        reach = (np.sqrt(-2 * np.log1p(-(level or 0))) * sds)[moments.counts >= 10]
+        centres = moments.means[moments.counts >= 10][:, pair]
+        return _Panel(*_survey(allocate, np.vstack([visible, centres - reach, centres + reach]), small), overlay)
 
     note = points.thinning_note(len(shown), len(x)) + f"\n{len(learnt):,} rows fitted" * (len(learnt) < len(x))
     return [panel(list(pair)) for pair in combinations(range(len(chosen)), 2)], note
@@ -194,13 +198,13 @@ def _covering(rows: np.ndarray, count: int) -> np.ndarray:
     return np.linspace(low - margin, high + margin, count).T
 
 
-def _survey(allocate: Callable[[Columns], Decision], rows: np.ndarray, small: bool) -> tuple[Any, Any, np.ndarray]:
+def _survey(allocate: Callable[[Columns], np.ndarray], rows: np.ndarray, small: bool) -> tuple[Any, Any, np.ndarray]:
     """Allocate a grid that covers some rows: coarsely, and then finely wherever neighbouring cells differ."""
     cells = 60 if small else 110
     x, y = _covering(rows, cells * _REFINEMENT)
 
     def codes_at(i: np.ndarray, j: np.ndarray) -> np.ndarray:
-        return allocate(Columns.join([x[j], y[i]], len(i))).codes
+        return allocate(Columns.join([x[j], y[i]], len(i)))
 
     def refined(coarse: np.ndarray) -> np.ndarray:
         return coarse.repeat(_REFINEMENT, axis=0).repeat(_REFINEMENT, axis=1)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,8 @@ from pylda.design import Sample, prepare
 from pylda.display import Section
 from pylda.errors import PyldaError, listing
 from pylda.models import LDA
-from pylda.models.arguments import read_flag
 from pylda.models.call import Options, given_data
-from pylda.models.rule import SampleRule, sample_fields
+from pylda.models.rule import SampleRule
 from pylda.numerics.columns import Columns
 from pylda.numerics.decision import LogDensities
 from pylda.numerics.linear import Pooled
@@ -75,15 +74,6 @@ class EstimatedRule(SampleRule):
 
     _model: Pooled | Separate
     _title: str
-
-    @classmethod
-    def _of(cls, sample: Sample, prior: np.ndarray | None, CV: Any, **fields: Any) -> Self:
-        """Without a prior, the rule favours no group."""
-        equal = np.full(len(sample.levels), 1 / len(sample.levels))
-        rule = cls(**sample_fields(sample), **fields, _prior=equal if prior is None else prior, CV=read_flag("CV", CV))
-        if rule.CV:
-            _ = rule._fitted  # now, so that its warnings and errors belong to this call
-        return rule
 
     @property
     def _separate(self) -> bool:

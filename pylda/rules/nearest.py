@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pylda.design import Sample, prepare
+from pylda.design import Sample
 from pylda.display import Section
 from pylda.errors import check_choice, check_count
-from pylda.models.rule import SampleRule, sample_fields
+from pylda.models.rule import SampleRule
 from pylda.neighbors.nearest import warn_if_equidistant
 from pylda.numerics.columns import Columns
 from pylda.numerics.decision import LogDensities
@@ -18,6 +18,7 @@ from pylda.numerics.leave_one_out import LEAST_REMAINDER
 from pylda.numerics.metrics import METRICS, Metric
 from pylda.numerics.search import Index
 from pylda.numerics.votes import Voters
+from pylda.rules.estimated import read_sample
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -61,6 +62,12 @@ class NearestNeighborRule(SampleRule):
 
         return densities
 
+    def _landmarks(self) -> np.ndarray:
+        # The voters change half way between a row and the k-th after it.
+        values = np.sort(self._verified().x.block()[:, 0])
+        changes = np.unique((values[self.k :] + values[: -self.k]) / 2)
+        return np.concatenate([super()._landmarks(), changes, (changes[1:] + changes[:-1]) / 2])
+
     def _sections(self) -> list[Section]:
         formula = f": {self._sample.formula}" if self._sample.formula else ""
         sections = [Section("", f"Nearest-neighbour rule{formula}\nk = {self.k}, by {self.metric} distance")]
@@ -73,11 +80,14 @@ def _voters(metric: str, x: Columns, codes: np.ndarray, groups: int) -> Voters:
 
 
 def knn_rule(
-    formula: Any,
+    formula: Any = None,
     data: Any = None,
     k: int | None = None,
     metric: str = "mahalanobis",
     *,
+    x: Any = None,
+    grouping: Any = None,
+    CV: bool = False,
     subset: Any = None,
     na_action: str = "omit",
 ) -> NearestNeighborRule:
@@ -88,7 +98,7 @@ def knn_rule(
 
     Parameters
     ----------
-    formula, data, subset, na_action
+    formula, data, x, grouping, CV, subset, na_action
         As for `lda`: a formula and a frame, or a matrix and its grouping.
     k : int, optional
         By default the square root of the number of rows, rounded down.
@@ -108,10 +118,10 @@ def knn_rule(
     0     0.0        0.07       0.93
     """
     check_choice("metric", metric, METRICS)
-    sample = prepare(formula, data, subset=subset, na_action=na_action)
+    sample = read_sample("knn_rule", formula, data, x, grouping, subset, na_action)
     n = len(sample.codes)
     k = math.isqrt(n) if k is None else check_count("k", k, most=n)
     voters = _voters(metric, sample.x, sample.codes, len(sample.levels))
     warn_if_equidistant(voters.index.metric)
     prior = np.bincount(sample.codes) / n
-    return NearestNeighborRule(**sample_fields(sample), _prior=prior, k=k, metric=metric, _voters=voters)
+    return NearestNeighborRule._of(sample, prior, CV, k=k, metric=metric, _voters=voters)

@@ -61,3 +61,10 @@ def test_bad_input():
     ]:
         with pytest.raises(PyldaError, match=message):
             confusion(*arguments)
+
+
+def test_a_table_of_counts(iris):
+    want = confusion(lda("Species ~ Sepal.Width", iris))
+    assert str(confusion(want.table)) == str(want)
+    with pytest.raises(PyldaError, match="must hold counts"):
+        confusion(want.table / 150)

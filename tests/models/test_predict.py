@@ -141,3 +141,9 @@ def test_printout_is_short(iris):
     lines = str(predict(lda("Species ~ .", iris))).splitlines()
     assert [line for line in lines if line.startswith("$")] == ["$class", "$posterior", "$x"]
     assert len(lines) < 60
+
+
+def test_to_frame(iris):
+    frame = predict(lda("Species ~ .", iris), iris.iloc[[0, 0, 149]], dimen=1).to_frame()
+    assert list(frame) == ["class", "posterior.setosa", "posterior.versicolor", "posterior.virginica", "x.LD1"]
+    assert frame["class"].tolist() == ["setosa", "setosa", "virginica"]

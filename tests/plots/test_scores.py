@@ -129,3 +129,9 @@ def test_refusals_leave_no_figure(call, message):
 def test_unknown_keyword():
     with pytest.raises(TypeError, match="nbins"):
         plot(FIT, nbins=3)
+
+
+def test_ldahist_takes_the_names_that_mass_has(iris):
+    by_name, by_position = ldahist(data=iris["Petal.Width"], g=iris.Species), ldahist(iris["Petal.Width"], iris.Species)
+    assert by_name.get_xlabel() == "Petal.Width"
+    assert by_name.dataLim.bounds == by_position.dataLim.bounds

@@ -109,3 +109,16 @@ def test_missing_values_and_subsets():
 def test_bad_input(arguments):
     with pytest.raises(PyldaError, match=f"{next(iter(arguments))} must be"):
         knn_rule("Species ~ .", IRIS, **arguments)
+
+
+def test_cv_and_keywords_as_for_the_other_rules(iris):
+    rule = knn_rule(x=iris.iloc[:, :4], grouping=iris.Species, k=3, CV=True)
+    assert rule.posterior.equals(knn_rule("Species ~ .", iris, k=3).predict(method="looCV").posterior)
+
+
+def test_regions_of_many_rows_agree_with_predict():
+    rng = np.random.default_rng(0)
+    g = rng.integers(0, 2, 4000)
+    rule, at = knn_rule(rng.normal(g * 0.2), g, k=61), np.linspace(-1, 1, 50_001)
+    regions = rule.regions()
+    assert (regions.group.to_numpy()[np.searchsorted(regions.upper, at)] == rule.predict(at).class_).all()

@@ -1,0 +1,54 @@
+"""Imports point one way, and the package starts light."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pylda
+
+LAYERS = ["errors", "progress", "numerics", "design", "display", "streaming", "tables", "models", "neighbors", "rules"]
+LAYERS += ["assessment", "inference", "plots", "sklearn", "datasets"]
+PACKAGE = Path(pylda.__file__).parent
+
+
+def imports():
+    """Each module's part of the package, and a module that it imports."""
+    for path in PACKAGE.rglob("*.py"):
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from ((part, path, alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0, path
+                yield part, path, node.module
+
+
+def test_imports_point_to_earlier_layers():
+    backward = [
+        (path.name, module)
+        for part, path, module in imports()
+        if part != "__init__"
+        and module.startswith("pylda.")
+        and LAYERS.index(module.split(".")[1]) > LAYERS.index(part)
+    ]
+    assert not backward
+
+
+def test_numerics_know_no_pandas_and_one_module_knows_formulaic():
+    assert not [path.name for part, path, module in imports() if part == "numerics" and module == "pandas"]
+    assert {path.name for _, path, module in imports() if module.startswith("formulaic")} == {"terms.py"}
+
+
+def test_a_plain_analysis_loads_nothing_heavy():
+    script = """
+import sys
+from pylda import dataset, lda, predict, table
+fit = lda("Species ~ .", dataset("iris"), CV=True)
+str(fit), str(table(fit.grouping, predict(fit).class_))
+print(sorted({"scipy", "matplotlib", "sklearn", "dask", "formulaic", "narwhals"} & sys.modules.keys()))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True, cwd=PACKAGE.parent
+    )
+    assert done.stdout.strip() == "[]"
