@@ -17,6 +17,7 @@ from pylda.models.prediction import ChunkedPrediction
 from pylda.tables import table
 
 MOST_GROUPS = 5000
+_MARGINS = ("Sum", "All")  # as addmargins and pandas.crosstab name them
 
 
 def confusion(true: Any, predicted: Any = None) -> "Confusion":
@@ -26,7 +27,7 @@ def confusion(true: Any, predicted: Any = None) -> "Confusion":
     ----------
     true : vector, fit or table
         The true groups; or a fit alone, for its own rows (left out in turn if it has ``CV=True``); or a table of
-        counts alone, with the true groups in its rows.
+        counts alone, with the true groups in its rows unless its titles say otherwise. Margins are ignored.
     predicted : vector or Prediction
         Paired with `true` as in `table`.
 
@@ -46,11 +47,8 @@ def confusion(true: Any, predicted: Any = None) -> "Confusion":
         true, predicted = true.grouping, true.class_
     if isinstance(predicted, Prediction | ChunkedPrediction | SampleRule):
         predicted = predicted.class_
-    if isinstance(true, pd.DataFrame) and predicted is None:
-        values = true.to_numpy()
-        if values.dtype.kind not in "iuf" or not (np.isfinite(values) & (values >= 0)).all() or (values % 1).any():
-            raise PyldaError("a table given to confusion must hold counts, with the true groups in its rows")
-        counted = true.astype(np.int64)
+    if predicted is None and len(getattr(true, "shape", ())) == 2:
+        counted = _read_counts(true)
     elif predicted is None or isinstance(true, Result):
         raise PyldaError("confusion needs the true groups and then the predicted ones, their table, or a fit")
     else:
@@ -72,6 +70,24 @@ def confusion(true: Any, predicted: Any = None) -> "Confusion":
     if not counts.any():
         raise PyldaError("no row has both a true and a predicted group")
     return Confusion(counts, levels, 0 if predicted is None else len(true) - int(counts.sum()))
+
+
+def _read_counts(given: Any) -> pd.DataFrame:
+    """A table without its margins, and with the true groups in its rows."""
+    counts = given if isinstance(given, pd.DataFrame) else pd.DataFrame(np.asarray(given))
+    values = counts.to_numpy()
+    if values.dtype.kind not in "iuf" or not (np.isfinite(values) & (values >= 0)).all() or (values % 1).any():
+        raise PyldaError("a table given to confusion must hold counts, with the true groups in its rows")
+    if counts is not given and len(counts) != len(counts.columns):
+        raise PyldaError(f"a matrix given to confusion must be square, not {len(counts):,} x {len(counts.columns):,}")
+    counts = counts.astype(np.int64)
+    for _ in counts.axes:
+        if len(counts) > 1 and counts.index[-1] in _MARGINS and counts.iloc[-1].eq(counts.iloc[:-1].sum()).all():
+            counts = counts.iloc[:-1]
+        counts = counts.T
+    down, across = (str(axis.name).lower() for axis in counts.axes)
+    turned = down in ("allocated", "predicted", "prediction") or across in ("true", "actual", "reference")
+    return counts.T if turned else counts
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from pylda import PyldaError, confusion, dataset, lda
+from pylda import PyldaError, addmargins, confusion, dataset, lda, table
 
 CARET = json.loads((Path(__file__).parents[1] / "reference" / "confusion.json").read_text())
 BY_CLASS = ["Sensitivity", "Specificity", "Precision", "F1", "Neg Pred Value", "Prevalence", "Detection Rate"]
@@ -68,3 +68,24 @@ def test_a_table_of_counts(iris):
     assert str(confusion(want.table)) == str(want)
     with pytest.raises(PyldaError, match="must hold counts"):
         confusion(want.table / 150)
+
+
+def test_margins_are_not_groups_and_titles_say_which_axis_is_true(iris):
+    fit = lda("Species ~ Sepal.Width", iris)
+    want = confusion(fit)
+    for given in [
+        addmargins(want.table),
+        addmargins(want.table, 1),
+        addmargins(want.table, 2),
+        pd.crosstab(fit.grouping, fit.class_, margins=True),
+        want.table.T,
+        addmargins(table(predicted=fit.class_, Species=fit.grouping)),
+    ]:
+        assert str(confusion(given)) == str(want)
+    assert confusion(table(["A", "All", "All"], ["A", "A", "All"])).N == 3
+
+
+def test_a_matrix_of_counts():
+    assert confusion(np.array([[5, 1], [2, 8]])).by_class.sensitivity.tolist() == [5 / 6, 0.8]
+    with pytest.raises(PyldaError, match="must be square, not 3 x 2"):
+        confusion(np.ones((3, 2)))
