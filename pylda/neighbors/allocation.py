@@ -14,6 +14,7 @@ from pylda.design.terms import grouping_name
 from pylda.display import Result, Section
 from pylda.errors import PyldaError
 from pylda.models.gaussian import GaussianFit
+from pylda.streaming.sources import is_dask, open_source
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,7 +104,8 @@ def allocation_table(fit: GaussianFit, newdata: Any = None) -> AllocationTable:
     """
     if not isinstance(fit, GaussianFit):
         raise PyldaError(f"allocation_table needs an lda or qda fit, not {type(fit).__name__}")
-    distances = fit.distances(newdata)
+    if open_source(newdata) is not None or is_dask(distances := fit.distances(newdata)):
+        raise PyldaError("allocation_table lists rows in memory, not in chunks: give one frame of them as newdata")
     if newdata is None:
         return AllocationTable(distances, fit.grouping, fit.class_, fit.CV)
     allocated = fit.predict(newdata).class_

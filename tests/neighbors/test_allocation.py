@@ -57,3 +57,14 @@ def test_excluded_rows_and_a_repeated_index():
 def test_needs_a_fit():
     with pytest.raises(PyldaError, match="lda or qda"):
         allocation_table(IRIS)
+
+
+def test_chunks_are_refused_rather_than_listed_without_their_groups():
+    import dask.dataframe as dd
+
+    chunks, lazy = [IRIS[:70], IRIS[70:]], lda("Species ~ .", dd.from_pandas(IRIS, npartitions=2))
+    for arguments in [(FIT, chunks), (FIT, iter(chunks)), (lazy,)]:
+        with pytest.raises(PyldaError, match="one frame of them as newdata"):
+            allocation_table(*arguments)
+    assert allocation_table(lazy, IRIS).percent_correct == 98
+    assert allocation_table(lda("Species ~ .", chunks)).percent_correct == 98
