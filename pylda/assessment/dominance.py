@@ -87,10 +87,10 @@ def _correct(function: str, rules: Sequence[Rule], densities: Any, n: int, seed:
     """Each rule's replicates of the diagonal. All rules meet the same draws, so their differences are precise."""
     for rule in rules:
         check_rule(function, rule)
-    fitted = [list(rule._blueprint.columns) for rule in rules if isinstance(rule, SampleRule)]
-    if other := next((names for names in fitted if names != fitted[0]), None):
+    named = [list(rule._blueprint.columns) for rule in rules if rule._blueprint.named]
+    if other := next((names for names in named if names != named[0]), None):
         raise PyldaError(
-            f"the rules must use the same columns in the same order, not {listing(fitted[0])} and {listing(other)}"
+            f"the rules must use the same columns in the same order, not {listing(named[0])} and {listing(other)}"
         )
     truth = _common_truth(rules) if densities is None else Truth(*read_densities(densities))
     stream = read_seed(seed).integers(2**63)

@@ -215,3 +215,12 @@ def test_bad_input():
     ]:
         with pytest.raises(PyldaError, match=message):
             call()
+
+
+def test_compared_rules_agree_on_their_variables_wherever_they_name_them(iris):
+    names, two = ["Petal.Length", "Petal.Width"], iris[50:].astype({"Species": str})
+    known = {"versicolor": multivariate_normal([4.3, 1.3]), "virginica": multivariate_normal([5.6, 2.0])}
+    fit = lda(two[names], two.Species)
+    with pytest.raises(PyldaError, match="same columns in the same order"):
+        compare_rules(fit, ml_rule(known, variables=names[::-1]))
+    assert compare_rules(fit, lda(two[names].to_numpy(), two.Species)) == "equal"
