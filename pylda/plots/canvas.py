@@ -99,6 +99,13 @@ def key(marker: str = "", **style: Any) -> Any:
     return Line2D([], [], **{"marker": marker, "linestyle": "none" if marker else "-", **style})
 
 
+def swatch(colour: Any, alpha: float) -> Any:
+    """A legend's symbol for an area."""
+    from matplotlib.patches import Patch
+
+    return Patch(facecolor=colour, alpha=alpha)
+
+
 def group_keys(groups: Sequence[Look]) -> list[tuple[str, Any]]:
     return [(group.name, key(group.marker, color=group.colour)) for group in groups]
 

@@ -10,7 +10,7 @@ from pylda.design import factorize, numeric_matrix
 from pylda.errors import PyldaError, check_choice, check_count
 from pylda.models.arguments import read_flag
 from pylda.numerics.moments import group_rows
-from pylda.plots.canvas import AS_TEXT, Axes, Look, group_keys, legend, looks, name_axes, panel
+from pylda.plots.canvas import AS_TEXT, Axes, Look, key, legend, looks, name_axes, panel, swatch
 
 MOST_BINS = 1000
 
@@ -99,11 +99,11 @@ def histograms(
     bars = [np.histogram(part, edges, density=True)[0] if type != "density" else np.zeros(0) for part in parts]
     curves = [kernel_density(part) if type != "histogram" else np.zeros((2, 0)) for part in parts]
     step = 1.1 * (np.concatenate([*bars, *(curve[1] for curve in curves)]).max(initial=0) or 1)
-    floors = step * np.arange(len(parts))[::-1] * sep
+    floors, opacity = step * np.arange(len(parts))[::-1] * sep, 0.8 if sep else 0.45
     for group, heights, (at, density), floor in zip(groups, bars, curves, floors, strict=True):
         if len(heights):
             filled = heights > 0
-            style = {"color": group.colour, "alpha": 0.8 if sep else 0.45, "edgecolor": "white", "linewidth": 0.4}
+            style = {"color": group.colour, "alpha": opacity, "edgecolor": "white", "linewidth": 0.4}
             ax.bar(edges[:-1][filled], heights[filled], np.diff(edges)[filled], floor, align="edge", **style)
         if len(at):
             ax.plot(at, floor + density, color=np.multiply(group.colour, 0.7 if len(heights) else 1), gid="density")
@@ -115,7 +115,8 @@ def histograms(
         ax.set_yticks(floors + step / 2, [group.name for group in groups], **AS_TEXT)
         ax.tick_params(axis="y", length=0)
     else:
-        legend([ax], group_keys(groups))
+        keys = [key(color=group.colour) if type == "density" else swatch(group.colour, opacity) for group in groups]
+        legend([ax], [(group.name, symbol) for group, symbol in zip(groups, keys, strict=True)])
     return ax
 
 

@@ -63,8 +63,7 @@ def plot_intervals(rule: Rule, truth: Truth | None, xlim: Any, ax: Axes) -> Axes
         _draw_rows(ax, rule, own)
     else:
         ax.set_yticks([])
-        keys = [canvas.key("s", color=group.colour, alpha=0.3, markersize=10) for group in own]
-        canvas.legend([ax], [(group.name, key) for group, key in zip(own, keys, strict=True)], "Allocated to")
+        canvas.legend([ax], [(group.name, canvas.swatch(group.colour, 0.3)) for group in own], "Allocated to")
     ax.set_xlabel(canvas.wrapped(canvas.variable_names(rule._blueprint)[0], 60), **AS_TEXT)
     return ax
 

@@ -78,17 +78,20 @@ def plot_lda(
     if len(chosen) == 1:
         return histograms(scores.by_group(0), scores.groups, scores.titles[0], ax=ax, **histogram_options)
     names, tips = _arrows(fit, chosen, arrows)
-    ax = canvas.panel(ax, 8, 5.5)
+    own_figure, ax = ax is None, canvas.panel(ax, 8, 5.5)
     note = scores.scatter({(0, 1): ax}, level)
     canvas.name_axes(ax, *scores.titles)
     ax.set_aspect("equal", adjustable="datalim")  # distances on the page are then Mahalanobis distances
-    canvas.legend([ax], canvas.group_keys(scores.groups), fit._sample.response, note=note)
     if names:
         tips *= 0.45 * np.sqrt(ax.dataLim.size.prod()) / np.hypot(*tips.T).max()
         ax.update_datalim(1.3 * tips)
         style = {"arrowstyle": "-|>", "color": INK, "linewidth": 1, "shrinkA": 0, "shrinkB": 0}
         for tip in tips:
             ax.annotate("", tip, (0, 0), arrowprops=style, zorder=5, gid="arrow")
+    if own_figure:  # at equal scales, a figure taller than the scores would be mostly blank
+        least = 2.2 + 0.2 * len(scores.groups)  # for the legend
+        ax.figure.set_figheight(min(max(0.6 + 6.4 * ax.dataLim.height / ax.dataLim.width, least), 5.5))
+    canvas.legend([ax], canvas.group_keys(scores.groups), fit._sample.response, note=note)
     colours: list[Any] = [INK] * len(names)
     shafts = np.multiply.outer(np.linspace(0, 1, 20), tips).reshape(-1, 2)
     if len(scores.groups) > canvas.FEW_GROUPS:  # the legend alone would be hard work

@@ -135,3 +135,20 @@ def test_ldahist_takes_the_names_that_mass_has(iris):
     by_name, by_position = ldahist(data=iris["Petal.Width"], g=iris.Species), ldahist(iris["Petal.Width"], iris.Species)
     assert by_name.get_xlabel() == "Petal.Width"
     assert by_name.dataLim.bounds == by_position.dataLim.bounds
+
+
+def test_the_scores_fill_a_new_figure_and_the_callers_keeps_its_size():
+    ax = plot(FIT)
+    ax.figure.draw_without_rendering()
+    assert (ax.dataLim.size / ax.viewLim.size > 0.75).all()
+    assert plot(FIT, ax=pyplot.figure(figsize=(5, 6)).subplots()).figure.get_figheight() == 6
+
+
+def test_overlaid_groups_are_keyed_as_they_are_drawn(drawn):
+    ax = ldahist(IRIS["Sepal.Length"], IRIS.Species, sep=False)
+    keys = ax.get_legend().legend_handles
+    assert [key.get_facecolor() for key in keys] == [bars[0].get_facecolor() for bars in ax.containers]
+    ax = ldahist(IRIS["Sepal.Length"], IRIS.Species, type="density", sep=False)
+    for key, curve in zip(ax.get_legend().legend_handles, drawn(ax, "density"), strict=True):
+        assert_allclose(key.get_color(), curve.get_color())
+        assert key.get_linestyle() == "-"
