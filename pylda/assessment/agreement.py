@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pylda.assessment.probabilities import square
+from pylda.assessment.printing import rate_text, square
 from pylda.design.checks import check_spelling
 from pylda.design.factors import Factor
-from pylda.display import Result, Section, Table, format_numbers, label
+from pylda.display import Result, Section, Table, label
 from pylda.errors import PyldaError, listing
 from pylda.models import Prediction, SampleRule
 from pylda.models.prediction import ChunkedPrediction
@@ -180,14 +180,11 @@ class Confusion(Result):
         return pd.DataFrame(figures, self._levels.rename(None))
 
     def _sections(self) -> list[Section]:
-        def text(value: float) -> str:
-            return format_numbers([value], 4)[0]
-
         lines = [
-            f"Accuracy: {text(self.accuracy)} (95% interval {' to '.join(map(text, self.accuracy_interval))})",
-            f"No-information rate: {text(self.no_information_rate)} (p-value {text(self.p_value)})",
-            f"Kappa: {text(self.kappa)}",
-            f"McNemar's p-value: {text(self.mcnemar_p_value)}",
+            f"Accuracy: {rate_text(self.accuracy)} (95% interval {' to '.join(map(rate_text, self.accuracy_interval))})",
+            f"No-information rate: {rate_text(self.no_information_rate)} (p-value {rate_text(self.p_value)})",
+            f"Kappa: {rate_text(self.kappa)}",
+            f"McNemar's p-value: {rate_text(self.mcnemar_p_value)}",
         ]
         if self.missing:
             lines.append(f"({self.missing:,} row{'s' * (self.missing > 1)} with a missing group not counted)")

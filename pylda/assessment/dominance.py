@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pylda.assessment.probabilities import DRAWS, Truth, allocation_probabilities, check_rule, own_truth
-from pylda.display import label
+from pylda.assessment.fitted import check_rule
+from pylda.assessment.probabilities import DRAWS, allocation_probabilities
+from pylda.assessment.truth import read_truth
 from pylda.errors import PyldaError, listing
-from pylda.models import Rule, SampleRule
+from pylda.models import Rule
 from pylda.models.arguments import read_seed
-from pylda.rules.densities import read_densities
 
 Verdict = Literal["better", "worse", "equal", "incomparable"]
 
@@ -92,33 +92,10 @@ def _correct(function: str, rules: Sequence[Rule], densities: Any, n: int, seed:
         raise PyldaError(
             f"the rules must use the same columns in the same order, not {listing(named[0])} and {listing(other)}"
         )
-    truth = _common_truth(rules) if densities is None else Truth(*read_densities(densities))
+    truth = read_truth(densities, *rules)
     stream = read_seed(seed).integers(2**63)
     found = [allocation_probabilities(rule, truth, n, np.random.default_rng(stream)) for rule in rules]
     return [replicates.diagonal(axis1=1, axis2=2) for replicates in found]
-
-
-def _common_truth(rules: Sequence[Rule]) -> Truth:
-    having = [rule for rule in rules if rule._populations is not None]
-    truths = list(map(own_truth, [rule for rule in having if not isinstance(rule, SampleRule)] or having))
-    if not truths:
-        raise PyldaError("these rules have no densities of their own: give the true ones as densities")
-    if not all(_same(truths[0], other) for other in truths[1:]):
-        raise PyldaError("the rules have different densities of their own: give the true ones as densities")
-    return truths[0]
-
-
-def _same(a: Truth, b: Truth) -> bool:
-    """Whether the densities agree, as judged on points from both."""
-    first, second = (dict(zip(map(label, t.levels), t.populations, strict=True)) for t in (a, b))
-    if first.keys() != second.keys() or a.populations[0].dimension != b.populations[0].dimension:
-        return False
-    rng = np.random.default_rng(0)
-    for one, other in ((first[name], second[name]) for name in first):
-        points = np.vstack([one.draw(64, rng), other.draw(64, rng)])
-        if not np.allclose(one.log_density(points), other.log_density(points), rtol=0, atol=1e-8):
-            return False
-    return True
 
 
 def _verdict(a: np.ndarray, b: np.ndarray, n: int) -> Verdict:

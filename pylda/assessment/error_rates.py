@@ -8,14 +8,15 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pylda.assessment.probabilities import DRAWS, check_rule, misclassification, shortfall, square
-from pylda.assessment.resampling import sample_rule
-from pylda.display import Result, Section, Table, format_numbers
+from pylda.assessment.fitted import check_rule, fitted_codes, sample_rule
+from pylda.assessment.printing import rate_text, square
+from pylda.assessment.probabilities import DRAWS, misclassification, shortfall
+from pylda.display import Result, Section, Table
 from pylda.errors import PyldaError, check_choice, check_count, listing, warn
 from pylda.models import Rule, SampleRule
 from pylda.models.arguments import read_seed
 from pylda.numerics.blocks import in_parallel
-from pylda.numerics.decision import LogDensities, allocate
+from pylda.numerics.decision import LogDensities
 from pylda.numerics.moments import group_moments, group_rows, merge
 from pylda.progress import progress
 from pylda.tables import cross_counts
@@ -51,7 +52,7 @@ class ErrorRate(Result):
 
     def _sections(self) -> list[Section]:
         sections = [
-            Section("", f"{self._title} error rate: {format_numbers([self.error], 4)[0]}"),
+            Section("", f"{self._title} error rate: {rate_text(self.error)}"),
             Section("", self.matrix.round(4)),
             Section("Weights of groups:", self.weights, digits=4),
         ]
@@ -131,16 +132,6 @@ def _error(matrix: np.ndarray, weights: np.ndarray) -> float:
     # One less the diagonal would lose a tiny rate. The last digit is rounded, so that 3 rows in 150 is 0.02.
     wrong = matrix.sum(axis=1, where=~np.eye(len(matrix), dtype=bool)) + shortfall(matrix)
     return float(f"{weights @ wrong:.15g}")
-
-
-def fitted_codes(fit: SampleRule, leave_one_out: bool) -> np.ndarray:
-    """The groups to which the fitted rows are allocated."""
-    x = fit._verified().x
-    if leave_one_out and fit.CV:
-        return fit._fitted._decision.codes
-    fit._check_method(method := "looCV" if leave_one_out else "plug-in")
-    densities = fit._densities(method)
-    return allocate(x, densities, fit._prior, fit._cost, fit._blueprint.columns)
 
 
 def _shares(fit: SampleRule, allocated: np.ndarray) -> np.ndarray:

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from pylda.assessment.error_rates import fitted_codes
-from pylda.assessment.resampling import sample_rule
-from pylda.display import Result, Section, format_numbers
+from pylda.assessment.fitted import fitted_codes, sample_rule
+from pylda.assessment.printing import rate_text
+from pylda.display import Result, Section
 from pylda.errors import PyldaError, check_choice, check_count
 from pylda.models import LDA, SampleRule
 from pylda.models.arguments import read_seed
@@ -49,7 +49,7 @@ class PermutationTest(Result):
 
     def _sections(self) -> list[Section]:
         figures = self.observed, self.null.mean(), self.null.min(), self.null.max(), self.p_value
-        observed, mean, low, high, p_value = (format_numbers([value], 4)[0] for value in figures)
+        observed, mean, low, high, p_value = map(rate_text, figures)
         lines = [
             f"Observed: {observed}",
             f"Under {len(self.null):,} permutations: mean {mean}, from {low} to {high}",

@@ -1,14 +1,16 @@
 """The probability that a rule allocates a case of each group to each group."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pylda.display import Section, Table, label
-from pylda.errors import PyldaError, check_count, listing
+from pylda.assessment.fitted import check_rule
+from pylda.assessment.printing import square
+from pylda.assessment.truth import Truth, match_groups, read_truth
+from pylda.display import Section, Table
+from pylda.errors import check_count
 from pylda.models import LDA, Rule
 from pylda.models.arguments import read_seed
 from pylda.numerics.blocks import in_parallel
@@ -16,21 +18,11 @@ from pylda.numerics.columns import Columns
 from pylda.numerics.linear import Pooled
 from pylda.numerics.polytopes import first_place
 from pylda.numerics.populations import Normal, Population
-from pylda.rules.densities import read_densities
-from pylda.tables import labelled_table
 
 DRAWS = 2**18
 MOST_DRAWS = 2**30
 _REPLICATES = 16
 _MOST_CELLS = 2**20  # in one replicate's draws
-
-
-@dataclass(frozen=True, eq=False)
-class Truth:
-    """The groups that cases come from, and their populations."""
-
-    levels: pd.Index
-    populations: Sequence[Population]
 
 
 class Misclassification(Table):
@@ -104,7 +96,7 @@ def misclassification(
        b 0.1586553 0.8413447
     """
     check_rule("misclassification", rule)
-    truth = own_truth(rule) if densities is None else Truth(*read_densities(densities))
+    truth = read_truth(densities, rule)
     replicates = allocation_probabilities(rule, truth, n, read_seed(seed))
     values, exact = replicates.mean(axis=0), len(replicates) == 1
     errors = np.zeros(values.shape) if exact else replicates.std(axis=0, ddof=1) / np.sqrt(len(replicates))
@@ -115,32 +107,15 @@ def misclassification(
     return result
 
 
-def square(values: np.ndarray, levels: pd.Index) -> Table:
-    return labelled_table(values, [levels, levels], ["true", "allocated"])
-
-
 def shortfall(matrix: np.ndarray) -> np.ndarray:
     """What each row lacks of 1, beyond rounding: the share that is allocated to no group."""
     rest = 1 - matrix.sum(axis=1)
     return np.where(rest > 1e-9, rest, 0)
 
 
-def check_rule(function: str, rule: Any) -> None:
-    if not isinstance(rule, Rule):
-        raise PyldaError(f"{function} needs a fit or a rule, not {type(rule).__name__}")
-
-
-def own_truth(rule: Rule) -> Truth:
-    if rule._populations is None:
-        raise PyldaError(
-            "this rule has no densities of its own: give the true ones, as in misclassification(rule, densities)"
-        )
-    return Truth(rule._groups.levels, rule._populations)
-
-
 def allocation_probabilities(rule: Rule, truth: Truth, n: int, rng: np.random.Generator) -> np.ndarray:
     """Independent estimates, or the one exact result, indexed [replicate, true, allocated or last none]."""
-    n, columns, populations = check_count("n", n, most=MOST_DRAWS), _columns(rule, truth), truth.populations
+    n, columns, populations = check_count("n", n, most=MOST_DRAWS), match_groups(rule, truth), truth.populations
     if populations[0].dimension == 1:
         found = _by_regions(rule, populations)
     elif (linear := _linear_form(rule)) and all(isinstance(population, Normal) for population in populations):
@@ -150,20 +125,6 @@ def allocation_probabilities(rule: Rule, truth: Truth, n: int, rng: np.random.Ge
     result = np.zeros((*found.shape[:2], len(populations) + 1))
     result[:, :, np.append(columns, -1)] = found
     return result
-
-
-def _columns(rule: Rule, truth: Truth) -> list[int]:
-    """Check that the rule applies to cases from these populations, and find its groups among theirs."""
-    where, first = {label(level): i for i, level in enumerate(truth.levels)}, truth.populations[0]
-    if absent := [level for level in map(label, rule._groups.levels) if level not in where]:
-        raise PyldaError(f"densities has no entry for {listing(absent)}: its groups are {listing(where)}")
-    if first.dimension != len(names := rule._blueprint.columns):
-        raise PyldaError(
-            f"the densities have dimension {first.dimension}, but the rule has {len(names)}: {listing(names)}"
-        )
-    if rule._populations and rule._populations[0].discrete and not first.discrete:
-        raise PyldaError("the rule is for discrete variables, so it allocates no case from continuous densities")
-    return [where[label(level)] for level in rule._groups.levels]
 
 
 def _by_regions(rule: Rule, populations: Sequence[Population]) -> np.ndarray:

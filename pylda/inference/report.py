@@ -11,7 +11,8 @@ from typing import overload
 import numpy as np
 import pandas as pd
 
-from pylda.assessment.error_rates import fitted_codes
+from pylda.assessment.fitted import fitted_codes
+from pylda.assessment.printing import square
 from pylda.display import Result, Section, Table
 from pylda.errors import PyldaError
 from pylda.inference.box import BoxM, box_m
@@ -21,7 +22,7 @@ from pylda.inference.printing import section_of_tests
 from pylda.models import LDA, QDA
 from pylda.models.gaussian import GaussianFit
 from pylda.numerics.whitening import squared_norms
-from pylda.tables import cross_counts, labelled_table
+from pylda.tables import cross_counts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +70,7 @@ class Summary(Result):
         """True against allocated groups: leave-one-out for a ``CV=True`` fit. It alone needs the fit's rows."""
         levels, true = self._fit._groups.levels, self._fit._sample.codes
         counts = cross_counts([true, fitted_codes(self._fit, self._fit.CV)], (len(levels), len(levels)))
-        return labelled_table(counts, [levels, levels], ["true", "allocated"])
+        return square(counts, levels)
 
     @property
     def notes(self) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pylda.assessment.probabilities import Truth, _columns
+from pylda.assessment.truth import Truth, match_groups, read_truth
 from pylda.display import label
 from pylda.errors import PyldaError
 from pylda.models import Rule, SampleRule
@@ -34,10 +34,10 @@ class _Curve(NamedTuple):
 def plot_intervals(rule: Rule, truth: Truth | None, xlim: Any, ax: Axes) -> Axes:
     """Draw the regions under the densities of `truth`, by default the rule's own; without any, under its rows."""
     if truth is None and rule._populations is not None:
-        truth = Truth(rule._groups.levels, rule._populations)
+        truth = read_truth(None, rule)
     own = canvas.looks(rule._groups.levels, rule._groups.declared)
     if truth:
-        _columns(rule, truth)  # refuses densities that do not suit the rule
+        match_groups(rule, truth)  # refuses densities that do not suit the rule
     window = None if xlim is None else _read_limits(xlim)
     if isinstance(rule, KernelRule | NearestNeighborRule) and rule.N > _MOST_SEARCHED:
         regions = _regions_on_a_grid(rule, [*_limits(rule, truth, np.zeros(0)), *(window or ())])

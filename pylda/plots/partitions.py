@@ -8,19 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pylda.assessment.probabilities import Truth, check_rule
+from pylda.assessment.fitted import check_rule
+from pylda.assessment.truth import read_truth
 from pylda.design import Blueprint
 from pylda.errors import PyldaError, listing
 from pylda.models import Rule, SampleRule
 from pylda.numerics.columns import Columns
 from pylda.numerics.decision import map_rows
+from pylda.numerics.distributions import Student
 from pylda.numerics.moments import group_moments
 from pylda.numerics.populations import Normal, Population
 from pylda.plots import canvas, points
 from pylda.plots.canvas import Axes, Look
 from pylda.plots.intervals import plot_intervals
 from pylda.rules import bayes_rule
-from pylda.rules.densities import Student, read_densities
 
 MOST_VARIABLES = 10
 # A rule that consults its rows at every point of the plane learns from about this many.
@@ -86,7 +87,7 @@ def partimat(
         else canvas.positions("variables", variables, rule._blueprint.columns)
     )
     if len(names) == 1:
-        return plot_intervals(rule, None if densities is None else Truth(*read_densities(densities)), xlim, ax)
+        return plot_intervals(rule, None if densities is None else read_truth(densities), xlim, ax)
     if densities is not None or xlim is not None:
         raise PyldaError(f"densities and xlim are for a rule of one variable, and this one has {len(names):,}")
     if not 2 <= len(chosen) <= MOST_VARIABLES:

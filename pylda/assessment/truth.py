@@ -1,0 +1,67 @@
+"""The true densities against which rules are judged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pylda.display import label
+from pylda.errors import PyldaError, listing
+from pylda.models import Rule, SampleRule
+from pylda.numerics.populations import Population
+from pylda.rules.densities import read_densities
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """The groups that cases come from, and their populations."""
+
+    levels: pd.Index
+    populations: Sequence[Population]
+
+
+def read_truth(densities: Any, *rules: Rule) -> Truth:
+    """The given densities, or else the rules' own, which must agree. Known ones go before fitted ones."""
+    if densities is not None:
+        return Truth(*read_densities(densities))
+    having = [rule for rule in rules if rule._populations is not None]
+    known = [rule for rule in having if not isinstance(rule, SampleRule)]
+    truths = [Truth(rule._groups.levels, rule._populations or ()) for rule in known or having]
+    if not truths:
+        raise PyldaError(
+            "these rules have no densities of their own: give the true ones as densities"
+            if len(rules) > 1
+            else "this rule has no densities of its own: give the true ones, as in misclassification(rule, densities)"
+        )
+    if not all(_same(truths[0], other) for other in truths[1:]):
+        raise PyldaError("the rules have different densities of their own: give the true ones as densities")
+    return truths[0]
+
+
+def _same(a: Truth, b: Truth) -> bool:
+    """Whether the densities agree, as judged on points from both."""
+    first, second = (dict(zip(map(label, t.levels), t.populations, strict=True)) for t in (a, b))
+    if first.keys() != second.keys() or a.populations[0].dimension != b.populations[0].dimension:
+        return False
+    rng = np.random.default_rng(0)
+    for one, other in ((first[name], second[name]) for name in first):
+        points = np.vstack([one.draw(64, rng), other.draw(64, rng)])
+        if not np.allclose(one.log_density(points), other.log_density(points), rtol=0, atol=1e-8):
+            return False
+    return True
+
+
+def match_groups(rule: Rule, truth: Truth) -> list[int]:
+    """Check that the rule applies to cases from these populations, and find its groups among theirs."""
+    where, first = {label(level): i for i, level in enumerate(truth.levels)}, truth.populations[0]
+    if absent := [level for level in map(label, rule._groups.levels) if level not in where]:
+        raise PyldaError(f"densities has no entry for {listing(absent)}: its groups are {listing(where)}")
+    if first.dimension != len(names := rule._blueprint.columns):
+        raise PyldaError(
+            f"the densities have dimension {first.dimension}, but the rule has {len(names)}: {listing(names)}"
+        )
+    if rule._populations and rule._populations[0].discrete and not first.discrete:
+        raise PyldaError("the rule is for discrete variables, so it allocates no case from continuous densities")
+    return [where[label(level)] for level in rule._groups.levels]
