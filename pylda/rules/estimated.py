@@ -1,4 +1,4 @@
-"""What Fisher's, the likelihood ratio and the kernel rule share: the call, and the normal model behind them."""
+"""What the rules from samples share: the call, the printout, and the normal model behind most of them."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -12,7 +12,7 @@ import pandas as pd
 from pylda.design import Sample, prepare
 from pylda.display import Section
 from pylda.errors import PyldaError, listing
-from pylda.models import LDA
+from pylda.models import LDA, QDA
 from pylda.models.call import Options, given_data
 from pylda.models.rule import SampleRule
 from pylda.numerics.columns import Columns
@@ -23,7 +23,7 @@ from pylda.numerics.quadratic import Separate, triangular_whitening
 from pylda.numerics.whitening import Whitening, collinear_columns
 
 # The defaults of lda and qda, so that these rules accept the same samples.
-POOLED_TOL, SEPARATE_TOL = 1e-4, 1e-7
+POOLED_TOL, SEPARATE_TOL = LDA._defaults["tol"], QDA._defaults["tol"]
 _AS_LDA = Options(CV=False, method="moment", nu=5, tol=POOLED_TOL, shrinkage=0.0, seed=None)
 
 
@@ -31,21 +31,25 @@ def read_sample(function: str, formula: Any, data: Any, x: Any, grouping: Any, s
     return prepare(*given_data(function, formula, data, x, grouping), subset=subset, na_action=na_action)
 
 
+def opening_sections(title: str, rule: SampleRule) -> list[Section]:
+    """What the rule is, and the rows that it was learnt from."""
+    sections = [Section(f"{title}: {' '.join(rule.formula.split())}" if rule.formula else title, "")]
+    if dropped := rule._sample.dropped:
+        sections.append(Section("", f"({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)"))
+    return [*sections, Section("Counts:", rule.counts)]
+
+
 def fit_normals(sample: Sample, separate: bool) -> Any:
     """The pooled or separate model of a user's sample, with the checks and warnings of lda or qda."""
     moments = group_moments(sample.x, sample.codes, len(sample.levels), separate=separate)
     if separate:
-        return separate_model(moments, sample)
+        return separate_model(moments, sample.levels, sample.blueprint.columns)
     return LDA._model_fields(moments, sample, moments.counts / moments.counts.sum(), _AS_LDA)["_model"]
 
 
-def pooled_model(moments: Moments, sample: Sample) -> Pooled:
-    return LDA._estimate(moments, None, _AS_LDA, sample)
-
-
-def separate_model(moments: Moments, sample: Sample) -> Separate:
+def separate_model(moments: Moments, levels: pd.Index, names: pd.Index, refit: bool = False) -> Separate:
     """Each group's unbiased covariance. A group without rows has no density anywhere."""
-    names, whitenings = sample.blueprint.columns, []
+    whitenings = []
     for k, count in enumerate(moments.counts):
         group = moments.group(k)
         if count == 0:
@@ -53,10 +57,8 @@ def separate_model(moments: Moments, sample: Sample) -> Separate:
         elif count > len(names) and (metric := triangular_whitening(group, count - 1, SEPARATE_TOL)):
             whitenings.append(metric)
         else:
-            refit = ", with some rows left out," * int(moments.counts.sum() < len(sample.codes))
-            raise PyldaError(
-                f"group {listing([sample.levels[k]])}{refit} has no covariance of its own: {_defect(group, names)}"
-            )
+            which = listing([levels[k]]) + ", with some rows left out," * refit
+            raise PyldaError(f"group {which} has no covariance of its own: {_defect(group, names)}")
     return Separate(moments.counts, moments.means, tuple(whitenings), np.maximum(moments.counts - 1, 1))
 
 
@@ -80,7 +82,9 @@ class EstimatedRule(SampleRule):
         return isinstance(self._model, Separate)
 
     def _estimate(self, moments: Moments) -> Any:
-        return (separate_model if self._separate else pooled_model)(moments, self._sample)
+        if self._separate:
+            return separate_model(moments, self._groups.levels, self._blueprint.columns, moments.total < self.N)
+        return LDA._estimate(moments, None, _AS_LDA, self._sample)
 
     def _model_of(self, sample: Sample) -> Any:
         """The model for leave-one-out on the fitted sample or a relabelled one; None if it has no closed form."""
@@ -99,11 +103,7 @@ class EstimatedRule(SampleRule):
         return pd.DataFrame(self._model.means, self._groups.levels, self._blueprint.columns, copy=True)
 
     def _sections(self) -> list[Section]:
-        formula = f": {' '.join(self._sample.formula.split())}" if self._sample.formula else ""
-        sections = [Section(self._title + formula, "")]
-        if dropped := self._sample.dropped:
-            sections.append(Section("", f"({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)"))
-        return [*sections, Section("Counts:", self.counts), Section("Group means:", self.means)]
+        return [*opening_sections(self._title, self), Section("Group means:", self.means)]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from pylda.numerics.leave_one_out import LEAST_REMAINDER
 from pylda.numerics.metrics import METRICS, Metric
 from pylda.numerics.search import Index
 from pylda.numerics.votes import Voters
-from pylda.rules.estimated import read_sample
+from pylda.rules.estimated import opening_sections, read_sample
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -69,9 +69,8 @@ class NearestNeighborRule(SampleRule):
         return np.concatenate([super()._landmarks(), changes, (changes[1:] + changes[:-1]) / 2])
 
     def _sections(self) -> list[Section]:
-        formula = f": {self._sample.formula}" if self._sample.formula else ""
-        sections = [Section("", f"Nearest-neighbour rule{formula}\nk = {self.k}, by {self.metric} distance")]
-        return [*sections, Section("Prior probabilities of groups:", self.prior)]
+        title = f"Nearest-neighbour rule, k = {self.k}, by {self.metric} distance"
+        return [*opening_sections(title, self), Section("Prior probabilities of groups:", self.prior)]
 
 
 def _voters(metric: str, x: Columns, codes: np.ndarray, groups: int) -> Voters:
@@ -89,7 +88,7 @@ def knn_rule(
     grouping: Any = None,
     CV: bool = False,
     subset: Any = None,
-    na_action: str = "omit",
+    na_action: Literal["omit", "exclude", "fail"] = "omit",
 ) -> NearestNeighborRule:
     """Allocate each case by a vote of the `k` fitted rows nearest to it.
 

@@ -122,3 +122,8 @@ def test_regions_of_many_rows_agree_with_predict():
     rule, at = knn_rule(rng.normal(g * 0.2), g, k=61), np.linspace(-1, 1, 50_001)
     regions = rule.regions()
     assert (regions.group.to_numpy()[np.searchsorted(regions.upper, at)] == rule.predict(at).class_).all()
+
+
+def test_the_printout_counts_the_dropped_rows():
+    shown = str(knn_rule("Species ~ .", IRIS.assign(Species=IRIS.Species.mask(IRIS.index < 2))))
+    assert "(2 observations deleted due to missingness)" in shown and "48" in shown.partition("Counts:")[2]
