@@ -166,8 +166,8 @@ def _pool(x: np.ndarray, line: Timeline, season: int, window: int, k: int | None
     advice = "Use a longer record" + ", or a wider window" * (line.period > 1)
     if count < needed:
         raise PyldaError(
-            f"series is too short{f' for k={k}' * (k is not None)}: it has {count} candidates{place}, and needs "
-            f"{needed}. {advice}"
+            f"series is too short{f' for k={k}' * (k is not None)}: it has {count} candidate{'s' * (count != 1)}"
+            f"{place}, and needs {needed}. {advice}"
         )
     states = x[successors - 1]
     learnt = Metric.learn(metric, states)

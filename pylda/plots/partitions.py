@@ -79,6 +79,8 @@ def partimat(
     >>> [ax.get_title() for ax in partimat(qda("Species ~ . - Sepal.Length", dataset("iris")))]
     ['Apparent error 4.7%', 'Apparent error 4.7%', 'Apparent error 2.0%']
     """
+    if isinstance(rule, str):
+        raise PyldaError("partimat needs a fit or a rule, not a formula: call partimat(lda(formula, data))")
     check_rule("partimat", rule)
     names, level = canvas.variable_names(rule._blueprint), points.read_level(level)
     chosen = (

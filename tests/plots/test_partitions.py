@@ -142,3 +142,8 @@ def test_refusals_leave_no_figure(call, message):
     with pytest.raises(PyldaError, match=message):
         call()
     assert not pyplot.get_fignums()
+
+
+def test_klars_call_is_told_to_fit_first():
+    with pytest.raises(PyldaError, match=r"call partimat\(lda\(formula, data\)\)"):
+        partimat("Species ~ .", dataset("iris"))
