@@ -180,8 +180,9 @@ class Confusion(Result):
         return pd.DataFrame(figures, self._levels.rename(None))
 
     def _sections(self) -> list[Section]:
+        lower, upper = map(rate_text, self.accuracy_interval)
         lines = [
-            f"Accuracy: {rate_text(self.accuracy)} (95% interval {' to '.join(map(rate_text, self.accuracy_interval))})",
+            f"Accuracy: {rate_text(self.accuracy)} (95% interval {lower} to {upper})",
             f"No-information rate: {rate_text(self.no_information_rate)} (p-value {rate_text(self.p_value)})",
             f"Kappa: {rate_text(self.kappa)}",
             f"McNemar's p-value: {rate_text(self.mcnemar_p_value)}",

@@ -11,13 +11,11 @@ from pylda.display import Result, Section
 from pylda.errors import PyldaError, listing
 from pylda.inference.multivariate import FTest
 from pylda.inference.printing import p_text
+from pylda.models import QDA, SampleRule
 from pylda.models.call import given_data
-from pylda.models.gaussian import GaussianFit
 from pylda.models.prediction import Groups
 from pylda.numerics.moments import Moments, group_moments, merge
-from pylda.numerics.quadratic import triangular_whitening
-from pylda.numerics.whitening import collinear_columns
-from pylda.rules.estimated import SEPARATE_TOL
+from pylda.rules.estimated import separate_model
 from pylda.streaming import Stream, summarise
 
 
@@ -85,24 +83,25 @@ def box_m(
     >>> round(test.statistic, 2), test.df
     (140.94, 20)
     """
-    if not isinstance(formula, GaussianFit):
+    if not isinstance(formula, SampleRule):
         sample, moments = summarise(*given_data("box_m", formula, data, x, grouping), subset, na_action, separate=True)
     elif any(given is not None for given in (data, x, grouping, subset)) or na_action != "omit":
         raise PyldaError("box_m(fit) tests the fitted rows, so it takes no data, subset or na_action")
     else:
-        sample, moments = formula._sample, formula._moments if formula._separate else _separate(formula._sample)
-    return box_test(moments, Groups(sample.levels, sample.declared_levels), sample.blueprint.columns)
+        sample = formula._sample
+        moments = formula._moments if isinstance(formula, QDA) else _separate(sample)
+    return _box_test(moments, Groups(sample.levels, sample.declared_levels), sample.blueprint.columns)
 
 
 def _separate(sample: Sample | Stream) -> Moments:
-    """Each group's own moments, which an lda fit does not keep."""
+    """Each group's own moments, which only a qda fit keeps."""
     if isinstance(sample, Stream):
         return sample.reduce("Box's M of an lda fit", _separate, merge)
     sample.verify()
     return group_moments(sample.x, sample.codes, len(sample.levels), separate=True)
 
 
-def box_test(moments: Moments, labels: Groups, names: pd.Index) -> BoxM:
+def _box_test(moments: Moments, labels: Groups, names: pd.Index) -> BoxM:
     """The test, from moments that were kept separate. The approximations are those of Box (1949)."""
     from scipy.special import chdtrc
 
@@ -110,8 +109,9 @@ def box_test(moments: Moments, labels: Groups, names: pd.Index) -> BoxM:
     if small := levels[moments.counts <= p].tolist():
         raise PyldaError(f"Box's M needs {p + 1:,} rows in each group, and {listing(small)} has fewer")
     dof = moments.counts - 1.0
-    ldet = np.array([_log_det(moments.group(k), f"group {listing([levels[k]])}", names) for k in range(groups)])
-    pooled = _log_det(moments, "the groups", names)
+    ldet = separate_model(moments, levels, names).log_dets
+    # The pooled covariance has full rank, as each group's has.
+    pooled = float(2 * np.log(np.abs(np.diag(np.linalg.qr(moments.root / np.sqrt(dof.sum()), mode="r")))).sum())
     m = max(float(dof @ (pooled - ldet)), 0.0)
     df = p * (p + 1) * (groups - 1) // 2
     c1 = ((1 / dof).sum() - 1 / dof.sum()) * (2 * p**2 + 3 * p - 1) / (6 * (p + 1) * (groups - 1))
@@ -124,14 +124,3 @@ def box_test(moments: Moments, labels: Groups, names: pd.Index) -> BoxM:
         f = df2 * m / (df * (bound - m)) if m < bound else np.inf
     p_values = float(chdtrc(df, chisq)), float(FTest(f, df, df2).p_value)
     return BoxM(m, chisq, df, p_values[0], float(f), df2, p_values[1], pd.Series(ldet, levels), pooled, labels.declared)
-
-
-def _log_det(moments: Moments, where: str, names: pd.Index) -> float:
-    metric = triangular_whitening(moments, (moments.counts - 1).sum(), SEPARATE_TOL)
-    if metric is not None:
-        return float(metric.log_det)
-    if moments.constant.any():
-        cause = f"nothing varies in {listing(names[moments.constant])}"
-    else:
-        cause = f"{listing(names[collinear_columns(moments, SEPARATE_TOL)])} are collinear"
-    raise PyldaError(f"Box's M needs covariances of full rank, but within {where} {cause}")

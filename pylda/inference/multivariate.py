@@ -8,9 +8,6 @@ import numpy as np
 from pylda.numerics.moments import Moments
 from pylda.numerics.whitening import principal_axes, squared_norms
 
-# lda's default `tol`: a combination of standardised variables with a smaller standard deviation is collinear.
-COLLINEAR = 1e-4
-
 
 class FTest(NamedTuple):
     """One F statistic or an array of them, with degrees of freedom."""

@@ -17,11 +17,12 @@ from pylda.display import Result, Section, Table
 from pylda.errors import PyldaError
 from pylda.inference.box import BoxM, box_m
 from pylda.inference.coefficients import ClassificationFunctions, classification_functions, standardized_and_structure
-from pylda.inference.multivariate import COLLINEAR, FTest, Spectrum, between_root, spectrum
+from pylda.inference.multivariate import FTest, Spectrum, between_root, spectrum
 from pylda.inference.printing import section_of_tests
 from pylda.models import LDA, QDA
 from pylda.models.gaussian import GaussianFit
 from pylda.numerics.whitening import squared_norms
+from pylda.rules.estimated import POOLED_TOL
 from pylda.tables import cross_counts
 
 
@@ -33,7 +34,7 @@ class Summary(Result):
 
     @cached_property
     def _spectrum(self) -> Spectrum:
-        return spectrum(self._fit._moments, min(self._fit._options.tol, COLLINEAR))
+        return spectrum(self._fit._moments, min(self._fit._options.tol, POOLED_TOL))
 
     def _scatter(self, root: np.ndarray) -> pd.DataFrame:
         names = self._fit._blueprint.columns

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pylda.inference.multivariate import COLLINEAR, between_root, wilks_test
+from pylda.inference.multivariate import between_root, wilks_test
 from pylda.numerics.moments import Moments
 from pylda.numerics.whitening import squared_norms
+from pylda.rules.estimated import POOLED_TOL
 
 # Candidates that agree this closely add the same information, and the first of them enters.
 _TIE = 1e-10
@@ -37,7 +38,7 @@ def forward_selection(
     entered: set[int] = set()
     while True:
         unexplained = squared_norms(within.T)[first]
-        widths = (unexplained > COLLINEAR**2).astype(int)
+        widths = (unexplained > POOLED_TOL**2).astype(int)
         ratios = np.divide(unexplained, squared_norms(total.T)[first], out=np.ones(len(first)), where=widths > 0)
         log_partials = np.log(ratios)
         for term in set(blocks) - entered:
@@ -63,6 +64,6 @@ def forward_selection(
 def _new_directions(within: np.ndarray, total: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """Orthonormal bases of what a term's columns add to each root, and the log of their partial lambda."""
     within_basis, lengths, combinations = np.linalg.svd(within, full_matrices=False)
-    new = lengths > COLLINEAR
+    new = lengths > POOLED_TOL
     total_basis, triangle = np.linalg.qr(total @ combinations[new].T)
     return within_basis[:, new], total_basis, 2 * np.log(lengths[new] / np.abs(triangle.diagonal())).sum()

@@ -78,10 +78,10 @@ def greedy_wilks(
     """
     niveau = read_number("niveau", niveau, 5e-324, 1, "above 0 and at most 1")
     sample, moments = summarise(*given_data("greedy_wilks", formula, data, x, grouping), subset, na_action, False)
-    return stepwise(moments, sample.head if isinstance(sample, Stream) else sample, niveau)
+    return _stepwise(moments, sample.head if isinstance(sample, Stream) else sample, niveau)
 
 
-def stepwise(moments: Moments, sample: Sample, niveau: float) -> Stepwise:
+def _stepwise(moments: Moments, sample: Sample, niveau: float) -> Stepwise:
     """The selection, from moments. It reads the sample's names, and none of its rows."""
     blueprint, terms, variables = sample.blueprint, sample.blueprint.terms, _term_variables(sample.blueprint)
     check_pooled(moments, blueprint.columns)

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from pylda import PyldaError, box_m, dataset, lda, qda
+from pylda import PyldaError, box_m, dataset, knn_rule, lda, qda
 
 IRIS = dataset("iris")
 X, G = IRIS.iloc[:, :4], IRIS.Species
@@ -67,7 +67,7 @@ def test_equal_covariances_give_zero():
     ("call", "message"),
     [
         (lambda: box_m("type ~ .", dataset("fgl")), "10 rows in each group, and 'Tabl' has fewer"),
-        (lambda: box_m("type ~ K + Na", dataset("fgl")), "group 'Tabl' nothing varies in 'K'"),
+        (lambda: box_m("type ~ K + Na", dataset("fgl")), "group 'Tabl' has no covariance.*constant in 'K'"),
         (lambda: box_m(X.assign(twice=2 * X["Petal.Width"]), G), "'Petal.Width', 'twice' are collinear"),
         (lambda: box_m(lda(X, G), subset=range(100)), "takes no data, subset"),
         (box_m, "needs a formula"),
@@ -76,3 +76,7 @@ def test_equal_covariances_give_zero():
 def test_refusals(call, message):
     with pytest.raises(PyldaError, match=message):
         call()
+
+
+def test_any_rule_from_a_sample_gives_its_rows():
+    assert box_m(knn_rule(X, G)).statistic == pytest.approx(140.943, abs=1e-3)
