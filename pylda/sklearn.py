@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, column_or_1d, validate_data
 
+from pylda.design.frames import open_frame
 from pylda.design.syntax import deparse, names_in
 from pylda.design.terms import sides
 from pylda.errors import PyldaError, check_count, listing
@@ -18,7 +19,7 @@ from pylda.models import LDA, QDA, Prediction
 from pylda.models.call import Options, read_options
 from pylda.models.gaussian import GaussianFit
 from pylda.streaming import summarise
-from pylda.streaming.recipe import read_recipe
+from pylda.streaming.recipe import Recipe, read_recipe
 from pylda.streaming.sources import Chunks
 from pylda.streaming.stream import chunk_summary, finish
 from pylda.streaming.summary import Summary, merge_summaries
@@ -30,6 +31,7 @@ _RESPONSE = ".y"
 
 class _Classifier(ClassifierMixin, BaseEstimator):
     _kind: ClassVar[type[GaussianFit]]
+    _recipe: Recipe
 
     def __init__(
         self,
@@ -75,11 +77,11 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         """The formula and columns of a fit to `groups`. What the user's formula has on its left is no predictor."""
         if self.formula is None:
             return f"{_RESPONSE} ~ .", {**dict(zip(self._names(), x.T, strict=True)), _RESPONSE: groups}
-        if not hasattr(x, "columns"):
+        if (table := open_frame(x, "X", held=False)) is None:
             raise PyldaError("With a formula, X must be a data frame")
         response, predictors = sides(self.formula if "~" in self.formula else f"~ {self.formula}", _RESPONSE)
         left = set(names_in(response))
-        columns = {name: x[name] for name in x.columns if str(name) not in left}
+        columns = {name: table.column(name) for name in table.names if name not in left}
         return f"{_RESPONSE} ~ {deparse(predictors)}", {**columns, _RESPONSE: groups}
 
     def _names(self) -> list[str]:
@@ -109,14 +111,21 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             raise PyldaError(f"classes must stay {listing(self.classes_)}")
         x = self._predictors(X, reset=first)
         formula, columns = self._with_response(x, self._labels(y, classes if first else self.classes_))
-        recipe = read_recipe(formula, Chunks(iter([columns])), None, "fail")
-        summary = chunk_summary(recipe, self._kind._separate, columns, "this batch")
-        earlier = None if first else self._summary
-        if not first and earlier is None:  # go on from `fit`
+        separate, earlier = self._kind._separate, None if first else self._summary
+        if earlier:
+            recipe = self._recipe
+        elif first:
+            recipe = read_recipe(formula, Chunks(iter([columns])), None, "fail")
+        else:  # go on from `fit`
             sample = self.fit_._verified()
-            rows = sample.x.block() if self.formula is None else None
-            table = sample._reader.table if rows is None else self._with_response(rows, self.fit_.grouping.array)[1]
-            earlier = chunk_summary(recipe, self._kind._separate, table, "the fitted rows")
+            table = sample._reader.table
+            if self.formula is None:
+                fitted = self._with_response(sample.x.block(), self.fit_.grouping.array)[1]
+            else:
+                fitted = {name: table.column(name) for name in table.names}
+            recipe = read_recipe(formula, Chunks(iter([fitted])), None, "fail")
+            earlier = chunk_summary(recipe, separate, fitted, "the fitted rows")
+        summary = chunk_summary(recipe, separate, columns, "this batch")
         self._recipe, self._summary = recipe, merge_summaries(earlier, summary) if earlier else summary
         self.__dict__.pop("fit_", None)
         return self

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
@@ -86,3 +87,9 @@ def test_bad_input(iris):
     fitted = LDAClassifier("Petal.Width").fit(iris, iris.Species)
     with pytest.raises(PyldaError, match="missing values"):
         fitted.predict(iris.assign(**{"Petal.Width": np.nan}))
+
+
+def test_batches_are_matched_by_name(iris):
+    x, y = iris.drop(columns="Species"), iris.Species
+    batches = LDAClassifier(".").fit(pa.Table.from_pandas(x[::2]), y[::2]).partial_fit(x.iloc[1::2, ::-1], y[1::2])
+    np.testing.assert_allclose(batches.fit_.means, lda(x, y).means)

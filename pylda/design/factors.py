@@ -176,7 +176,7 @@ def _from_polars(values: Any, name: str) -> Any:
     if isinstance(series.dtype, nw.Enum):
         levels, kind = list(series.dtype.categories), "category"
     elif series.dtype in (nw.String, nw.Categorical):
-        levels, kind = series.drop_nulls().unique().to_list(), "text"
+        levels, kind = series.drop_nulls().unique(maintain_order=True).to_list(), "text"
     elif series.dtype.is_integer() and series.null_count():
         return pd.arrays.IntegerArray(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
     else:

@@ -2,8 +2,9 @@
 
 import copy
 import difflib
+import weakref
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from itertools import groupby
 from typing import Any, TypeAlias
@@ -64,6 +65,10 @@ class Table:
     def positions(self) -> dict[str, int]:
         return dict(zip(self.names, range(len(self.names)), strict=True))
 
+    def with_columns(self, names: Set[str]) -> "Table":
+        """This table; or the caller's frame as it is now, if that has the same rows and has gained one of `names`."""
+        return self
+
     def renamed(self, names: Sequence[str]) -> "Table":
         table = copy.copy(self)
         table.names = tuple(names)
@@ -106,6 +111,7 @@ class _Pandas(_Frame):
     """To be `held` as it is, a small frame's columns are copied. Copy-on-write shields a shallow copy of any other."""
 
     def __init__(self, frame: pd.DataFrame, named: bool = True, held: bool = True) -> None:
+        self._origin = weakref.ref(frame)
         small = len(frame) <= _FEW_ROWS and frame.shape[1] <= _FEW_COLUMNS
         frame = frame.copy(deep=False) if held and not small else frame
         super().__init__(frame, frame.columns.tolist(), frame.index, named)
@@ -113,6 +119,14 @@ class _Pandas(_Frame):
         self._array = frame._get_column_array
         if held and small:
             self._array = [self._array(position).copy() for position in range(len(self.labels))].__getitem__
+
+    def with_columns(self, names: Set[str]) -> Table:
+        frame = self._origin()
+        if frame is None or not (absent := names - self.positions.keys()) or absent.isdisjoint(map(str, frame)):
+            return self
+        if not frame.index.equals(self.index):
+            raise PyldaError(f"The data has other rows than at the fit. To use {listing(absent)}, pass it again")
+        return _Pandas(frame)
 
     def column(self, name: str) -> Any:
         return self._array(self.locate([name])[0])
@@ -151,17 +165,17 @@ def _is_numeric(column: Any) -> bool:
 
 class _Narwhals(_Frame):
     def column(self, name: str) -> Any:
-        return self.data.get_column(name).to_native()
+        return self.data.get_column(self.labels[self.locate([name])[0]]).to_native()
 
     def blocks(self, names: tuple[str, ...]) -> Iterator[Block | str]:
         if len(names) <= _FEW_COLUMNS or len(self.data) > _FEW_ROWS:
             yield from names
             return
-        schema = self.data.schema
-        numeric = {name for name, dtype in schema.items() if dtype.is_float() or dtype.is_integer()}
+        dtypes = zip(self.names, self.data.schema.dtypes(), strict=True)
+        numeric = {name for name, dtype in dtypes if dtype.is_float() or dtype.is_integer()}
         for together, group in groupby(names, numeric.__contains__):
             run = tuple(group)
-            yield from [(run, self.data[:, list(run)].to_numpy())] if together else run
+            yield from [(run, self.data[:, self.locate(run)].to_numpy())] if together else run
 
 
 def snapshot(variable: Any) -> Any:

@@ -180,7 +180,7 @@ def _interaction(state: State, *values: Value, drop: Value = FALSE, sep: Value |
     common_length(*values)
     factors = [_as_factor(state.setdefault(str(i), {}), value) for i, value in enumerate(values)]
     sizes = [len(factor.levels) for factor in factors]
-    if not 0 < math.prod(sizes) <= MAX_TERMS:
+    if math.prod(sizes) > MAX_TERMS:
         raise PyldaError(f"there are {math.prod(sizes):,} combinations of levels: the limit is {MAX_TERMS:,}")
     codes = np.zeros(1, dtype=np.int32)
     for factor, size in zip(factors[::-1], sizes[::-1], strict=True):

@@ -15,6 +15,7 @@ from pylda.design.frames import Block, Table, open_frame, open_matrix
 from pylda.design.reader import Reader, shared_index
 from pylda.design.rows import choose_rows, read_subset
 from pylda.design.scan import check_unchanged, scan
+from pylda.design.syntax import names_in, parse
 from pylda.design.terms import Plan, expand, revise
 from pylda.design.values import not_numbers
 from pylda.design.variables import Variables, code_terms, evaluate_response, evaluate_terms, fix_levels, lost_row_doubts
@@ -118,7 +119,10 @@ class Sample:
                 table = reader.table if same_data and reader.table else open_matrix(changed["x"], "x")
                 sample = _from_matrix(table, changed.get("grouping", self._grouping), subset, na_action)
             elif same_data:
-                sample = from_formula(formula, Reader(reader.table, reader.outside), subset, na_action, rows.index)
+                texts = [text for text in (formula, subset) if isinstance(text, str)]
+                names = {name for text in texts for name in names_in(parse(text))}
+                current = reader.table and reader.table.with_columns(names - reader.outside.keys())
+                sample = from_formula(formula, Reader(current, reader.outside), subset, na_action, rows.index)
             else:  # The caller's vectors no longer belong to the rows, so they are looked up afresh.
                 other = Reader(_open_data(changed["data"]), self.blueprint.constants)
                 sample = from_formula(formula, other, subset, na_action)

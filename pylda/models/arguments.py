@@ -85,10 +85,11 @@ def read_cost(cost: Any, levels: pd.Index, declared: pd.Index) -> np.ndarray:
     values = _numbers("cost", cost)
     if values.ndim != 2:
         raise PyldaError(f"cost must be a matrix with a row and a column for each group: {listing(levels)}")
-    axes = cost.axes if isinstance(cost, pd.DataFrame) else [pd.RangeIndex(size) for size in values.shape]
+    labelled = isinstance(cost, pd.DataFrame)
+    axes = cost.axes if labelled else [pd.RangeIndex(size) for size in values.shape]
     rows, columns = (
         _by_position(f"each {other} of cost", len(axis), levels, declared)
-        if isinstance(axis, pd.RangeIndex) and set(axis) != set(levels)
+        if not labelled or (isinstance(axis, pd.RangeIndex) and set(axis) != set(levels))
         else _by_name("cost", axis, levels, declared)
         for axis, other in zip(axes, ("column", "row"), strict=True)
     )

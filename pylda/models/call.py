@@ -39,8 +39,8 @@ def read_options(CV: Any, method: Any, nu: Any, tol: Any, shrinkage: Any, seed: 
         shrinkage = 0.0 if shrinkage is None else read_number("shrinkage", shrinkage, 0, 1, "from 0 to 1, or 'auto'")
     if shrinkage and method in ("t", "mve"):
         raise PyldaError(f"shrinkage goes with method 'moment' or 'mle', not {method!r}")
-    if method == "mve" or seed is not None:
-        seed = read_seed(seed)
+    if method == "mve" or seed is not None:  # one draw, so that every refit of this rule is repeatable
+        seed = int(read_seed(seed).integers(2**63))
     return Options(
         read_flag("CV", CV),
         method,
@@ -48,8 +48,7 @@ def read_options(CV: Any, method: Any, nu: Any, tol: Any, shrinkage: Any, seed: 
         # Below 1e-14, rounding noise would count as an axis.
         max(read_number("tol", tol, 0, math.nextafter(1, 0), "at least 0 and below 1"), 1e-14),
         shrinkage,
-        # One draw from the caller's generator, so that every refit of this rule is repeatable.
-        int(seed.integers(2**63)) if method == "mve" else None,
+        seed,
     )
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from pylda.design import Sample
 from pylda.display import Section
 from pylda.errors import PyldaError, warn
-from pylda.models.arguments import read_prior
+from pylda.models.arguments import read_flag, read_prior
 from pylda.models.call import Options, call_text, describe, given_data, read_options
 from pylda.models.chunked import HeldRows
 from pylda.models.prediction import RowLabels
@@ -187,6 +187,7 @@ class GaussianFit(SampleRule):
         0    0.54        9.94      13.85
         1    1.43        9.00      13.01
         """
+        squared = read_flag("squared", squared)
 
         def measure(fit: GaussianFit, x: Columns, rows: RowLabels) -> pd.DataFrame:
             found = map_rows(x, fit._model.squared_distances, len(fit._prior), fit._blueprint.columns)
@@ -198,13 +199,13 @@ class GaussianFit(SampleRule):
     def group_distances(self, squared: bool = False) -> pd.DataFrame:
         """The Mahalanobis distances between the group means. For qda, under the covariance of the column's group."""
         found = self._model.squared_distances(self._model.means)
-        return pd.DataFrame(found if squared else np.sqrt(found), self._groups.levels, self._groups.levels)
+        return pd.DataFrame(
+            found if read_flag("squared", squared) else np.sqrt(found), self._groups.levels, self._groups.levels
+        )
 
     def _sections(self) -> list[Section]:
-        sections = [Section("Call:", self.call)]
-        if dropped := self._sample.dropped:
-            sections.append(Section("", f"({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)"))
-        return [*sections, Section("Prior probabilities of groups:", self.prior), Section("Group means:", self.means)]
+        estimates = Section("Prior probabilities of groups:", self.prior), Section("Group means:", self.means)
+        return [Section("Call:", self.call), *self._dropped_sections(), *estimates]
 
 
 def _check_chunked(options: Options, rereadable: bool) -> None:
@@ -242,6 +243,8 @@ def update(fit: Fit, formula: str | None = None, **changed: Any) -> Fit:
         raise TypeError(f"update() got an unexpected keyword argument {min(unknown)!r}")
     previous = asdict(fit._options)
     options = read_options(**{name: changed.get(name, value) for name, value in previous.items()})
+    if "seed" not in changed and fit._options.seed is not None:
+        options = replace(options, seed=fit._options.seed)
     rows = {name: value for name, value in changed.items() if name not in previous and name != "prior"}
     summarised: tuple[Sample | Stream, Moments] = (fit._sample, fit._moments)
     if formula is not None or rows:

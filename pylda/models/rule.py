@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pylda.design import Blueprint, Sample
-from pylda.display import Result
+from pylda.display import Result, Section
 from pylda.errors import PyldaError, check_choice, listing, warn
 from pylda.models.arguments import read_cost, read_flag, read_prior
 from pylda.models.prediction import ChunkedPrediction, Groups, Prediction, RowLabels
@@ -222,6 +222,10 @@ class SampleRule(Rule):
             return found
 
         return densities
+
+    def _dropped_sections(self) -> list[Section]:
+        count = self._sample.dropped
+        return [Section("", f"({count} observation{'s' * (count > 1)} deleted due to missingness)")] if count else []
 
     @cached_property
     def _counts(self) -> np.ndarray:

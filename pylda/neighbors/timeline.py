@@ -110,9 +110,12 @@ def _continued(dates: pd.DatetimeIndex, unit: str, stride: int, steps: int) -> p
     if unit not in ("M", "D"):
         return pd.date_range(dates[0], periods=steps, freq=dates[1] - dates[0], unit=dates.unit)
     last = dates[-1:].tz_localize(None).to_numpy()[0]
-    days = last.astype(f"M8[{unit}]") + np.arange(1, steps - len(dates) + 1) * stride
+    one, day = np.timedelta64(1, "M" if unit == "M" else "D"), np.timedelta64(1, "D")
+    days = last.astype(f"M8[{unit}]") + np.arange(1, steps - len(dates) + 1) * stride * one
     if unit == "M":
-        days = np.minimum(days.astype("M8[D]") + (dates.day.max() - 1), (days + 1).astype("M8[D]") - 1)
-        days = (days.astype("M8[M]") + 1).astype("M8[D]") - 1 if dates.is_month_end.all() else days
+        ends = (days + one).astype("M8[D]") - day
+        days = (
+            ends if dates.is_month_end.all() else np.minimum(days.astype("M8[D]") + (dates.day.max() - 1) * day, ends)
+        )
     more = pd.DatetimeIndex(days + (last - last.astype("M8[D]")))
     return dates.append(more.tz_localize(dates.tz, ambiguous=np.ones(len(more), bool), nonexistent="shift_forward"))

@@ -16,7 +16,7 @@ LogDensities: TypeAlias = Callable[[np.ndarray], np.ndarray]
 BlockDensities: TypeAlias = Callable[[np.ndarray, slice], np.ndarray]
 
 # Posteriors or costs that agree this closely are an exact tie, blurred by rounding.
-_TIE = 1e-13
+TIE = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,25 +27,20 @@ class Decision:
     posterior: np.ndarray
 
 
-def decide(log_densities: np.ndarray, prior: np.ndarray, cost: np.ndarray | None = None) -> Decision:
-    """Allocate each row to the group of least expected cost, by default the most probable; the first at a tie."""
-    posterior = np.empty(log_densities.shape[::-1])
-    return Decision(_decide(log_densities, prior, cost, posterior), posterior.T)
-
-
 def _decide(
     log_densities: np.ndarray, prior: np.ndarray, cost: np.ndarray | None, posterior: np.ndarray | None
 ) -> np.ndarray:
+    """Each row's group of least expected cost, by default the most probable; the first at a tie."""
     # Groups are in rows here, so that every step runs along contiguous memory.
     with np.errstate(divide="ignore", invalid="ignore", under="ignore"):
         joint = np.add(log_densities.T, np.log(prior)[:, None], order="C")
         joint -= joint.max(axis=0)
-        best = joint >= -_TIE
+        best = joint >= -TIE
         if posterior is not None or cost is not None:
             np.exp(joint, out=joint)
         if cost is not None:
             risk = (cost - cost.min()).T @ joint
-            best = risk <= risk.min(axis=0) * (1 + _TIE)
+            best = risk <= risk.min(axis=0) * (1 + TIE)
         if posterior is not None:
             np.divide(joint, joint.sum(axis=0), out=posterior)
     # The first true row of each column: argmax would transpose, and could not say "none".

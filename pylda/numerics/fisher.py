@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pylda.numerics.blocks import row_blocks
-from pylda.numerics.leave_one_out import _remainder, inflation
+from pylda.numerics.leave_one_out import inflation, remaining_share
 from pylda.numerics.linear import Pooled, discriminants
 from pylda.numerics.moments import residuals
 from pylda.numerics.whitening import Whitening, squared_norms
@@ -31,7 +31,7 @@ def _left_out(model: Pooled, x: np.ndarray, codes: np.ndarray, tol: float) -> np
     counts[own] -= 1
     a = inflation(model.counts)[codes]
     u = model.whitening.apply(residuals(x, model.means, codes))
-    remainder = _remainder(a * squared_norms(u) / model.dof, model.whitening.least_eigenvalue, tol)
+    remainder = remaining_share(a * squared_norms(u) / model.dof, model.whitening.least_eigenvalue, tol)
     refit = np.isnan(remainder) | (counts[own] == 0)
     gain = np.where(refit, 0, a / (model.dof * remainder))
 

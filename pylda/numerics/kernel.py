@@ -8,7 +8,7 @@ import numpy as np
 
 from pylda.numerics.blocks import in_parallel
 from pylda.numerics.columns import Columns
-from pylda.numerics.leave_one_out import _remainder
+from pylda.numerics.leave_one_out import remaining_share
 from pylda.numerics.moments import group_rows
 from pylda.numerics.populations import Normal, Population, even_uniforms, fitted_normals, normal_mass
 from pylda.numerics.quadratic import Separate
@@ -78,7 +78,7 @@ class Kernel(Population):
         (n, p), lifted = self.whitened.shape, self._lifted(x)
         factor = bandwidth_factor(self.bandwidth, n - 1, p) * np.sqrt((n - 1) / (n - 2))
         gain, lengths = n / (n - 1) ** 2, -2 * lifted[:, -1]
-        remainder = _remainder(gain * lengths, self.group.whitening.least_eigenvalue, tol)
+        remainder = remaining_share(gain * lengths, self.group.whitening.least_eigenvalue, tol)
         along = np.column_stack([lifted[:, :p], np.zeros(len(x)), -lengths])
         along *= np.sqrt(gain / (2 * remainder))[:, None] / factor
         lifted /= factor**2

@@ -25,7 +25,7 @@ def inflation(counts: np.ndarray) -> np.ndarray:
     return counts / np.maximum(counts - 1, 1)
 
 
-def _remainder(leverage: np.ndarray, least_eigenvalue: float | np.ndarray, tol: float) -> np.ndarray:
+def remaining_share(leverage: np.ndarray, least_eigenvalue: float | np.ndarray, tol: float) -> np.ndarray:
     """1 - h, or NaN where a refit might find an axis below `tol`."""
     least = np.clip(tol**2 / least_eigenvalue, LEAST_REMAINDER, 0.9)
     return np.where(1 - leverage > least, 1 - leverage, np.nan)
@@ -46,7 +46,7 @@ def linear_left_out(model: Pooled, x: np.ndarray, codes: np.ndarray, tol: float)
     distance += along
     along[own], distance[own] = a * length, a * a * length
     along *= along
-    along *= a / (model.dof * _remainder(a * length / model.dof, model.whitening.least_eigenvalue, tol))
+    along *= a / (model.dof * remaining_share(a * length / model.dof, model.whitening.least_eigenvalue, tol))
     distance += along
     distance *= -(model.dof - 1) / (2 * model.dof)
     return distance.T
@@ -58,7 +58,7 @@ def quadratic_left_out(model: Separate, x: np.ndarray, codes: np.ndarray, tol: f
     least = np.array([w.least_eigenvalue for w in model.whitenings])[codes]
     deviance = model.squared_distances(x)
     leverage = a * deviance[own] / dof
-    remainder = _remainder(leverage, least, tol)
+    remainder = remaining_share(leverage, least, tol)
     deviance[own] = a * (dof - 1) * leverage / remainder + np.log(remainder) + p * np.log(dof / (dof - 1))
     return (deviance + model.log_dets) / -2
 

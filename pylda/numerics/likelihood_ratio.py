@@ -6,7 +6,7 @@ A case at a squared distance q from the mean of a group of n, measured by the sc
 
 import numpy as np
 
-from pylda.numerics.leave_one_out import _remainder, inflation, linear_left_out
+from pylda.numerics.leave_one_out import inflation, linear_left_out, remaining_share
 from pylda.numerics.linear import Pooled
 from pylda.numerics.quadratic import Separate
 
@@ -35,7 +35,7 @@ def separate_left_out(model: Separate, x: np.ndarray, codes: np.ndarray, tol: fl
     own, p, q = (np.arange(len(codes)), codes), x.shape[1], model.squared_distances(x) / model.dof
     log_dets, a = model.log_dets + p * np.log(model.dof), inflation(model.counts)[codes]
     found = _separate(model.counts, p, log_dets, q)
-    remainder = _remainder(a * q[own], np.array([w.least_eigenvalue for w in model.whitenings])[codes], tol)
+    remainder = remaining_share(a * q[own], np.array([w.least_eigenvalue for w in model.whitenings])[codes], tol)
     found[own] = _separate(model.counts[codes] - 1, p, log_dets[codes] + np.log(remainder), a * a * q[own] / remainder)
     return found
 

@@ -166,8 +166,9 @@ def _small(r: np.ndarray, codes: np.ndarray, groups: int, separate: bool) -> Mom
     _check_squares(np.vdot(r.T, r.T))
     means = _group_sums(r, codes, groups, None) / sizes
     drift = _group_sums(residuals(r, means, codes), codes, groups, None) / sizes
-    r = residuals(r, drift, codes)
-    return Moments(counts, means + drift, tuple(r[rows] for rows in group_rows(codes, groups)) if separate else (r,))
+    r, means = residuals(r, drift, codes), means + drift
+    means[means * means < np.vecdot(r.T, r.T) * (1e-30 / max(len(r), 1))] = 0  # noise would print as 1e-17
+    return Moments(counts, means, tuple(r[rows] for rows in group_rows(codes, groups)) if separate else (r,))
 
 
 def _check_squares(total: float) -> None:

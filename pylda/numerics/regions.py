@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pylda.errors import PyldaError
-from pylda.numerics.decision import _TIE, LogDensities
+from pylda.numerics.decision import TIE, LogDensities
 
 MOST_BOUNDARIES = 20_000
 # Each round cuts an interval into 16, so 13 rounds use up a float's 52 bits.
@@ -118,7 +118,7 @@ def _survey(log_densities: LogDensities, prior: np.ndarray, cost: np.ndarray | N
     second, first = np.sort(scores, axis=1)[:, -2:].T[:, :, None] if len(prior) > 1 else (-np.inf, scores)
     margins = np.where(np.isfinite(top), scores - np.where(scores == first, second, first), -np.inf)
     size = np.abs(np.where(np.isfinite(top), top, 0))[:, 0]
-    return _Survey(x, margins.clip(-1e300, 1e300), np.maximum(_TIE, _ROUNDING * size))
+    return _Survey(x, margins.clip(-1e300, 1e300), np.maximum(TIE, _ROUNDING * size))
 
 
 def _unsettled(survey: _Survey) -> tuple[np.ndarray, np.ndarray]:

@@ -33,10 +33,8 @@ def read_sample(function: str, formula: Any, data: Any, x: Any, grouping: Any, s
 
 def opening_sections(title: str, rule: SampleRule) -> list[Section]:
     """What the rule is, and the rows that it was learnt from."""
-    sections = [Section(f"{title}: {' '.join(rule.formula.split())}" if rule.formula else title, "")]
-    if dropped := rule._sample.dropped:
-        sections.append(Section("", f"({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)"))
-    return [*sections, Section("Counts:", rule.counts)]
+    heading = Section(f"{title}: {' '.join(rule.formula.split())}" if rule.formula else title, "")
+    return [heading, *rule._dropped_sections(), Section("Counts:", rule.counts)]
 
 
 def fit_normals(sample: Sample, separate: bool) -> Any:

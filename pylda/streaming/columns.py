@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 
-from pylda.design.factors import Factor, collation, recode, used_levels
+from pylda.design.factors import Factor, recode, used_levels
 from pylda.design.reader import Gaps
 from pylda.design.values import is_missing, lookup
 from pylda.errors import PyldaError
@@ -66,5 +67,5 @@ def _all_levels(name: str, factors: list[Factor]) -> list[object]:
         return levels
     if factors[0].kind == "ordered":
         raise PyldaError(f"{name!r} has other ordered categories in one chunk than in another. Give them one dtype")
-    # Categories that differ between chunks were found by the reader, and not chosen by the user.
-    return sorted(levels, key=collation)
+    # Categories that differ between chunks were found by pandas, which sorts them, and not chosen by the user.
+    return pd.Categorical(levels).categories.tolist()

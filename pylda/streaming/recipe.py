@@ -57,6 +57,9 @@ def read_recipe(formula: str, source: Source, subset: Any, na_action: str) -> Re
             raise not_found(name, table.names, "a column of the data")
         finder.read(name)
     names = tuple(name for name in table.names if name in used)
+    for tree in trees:
+        if columns := set(_looked_up(tree)).intersection(names):
+            raise PyldaError(f"With data in chunks, %in% cannot look values up in the column {listing(columns)}")
     # The order of levels is settled at the end, and a chunk may well lack the reference level.
     unordered = replace(plan, response=_plain(plan.response), variables=tuple(map(_plain, plan.variables)))
     recipe = Recipe(formula, subset, na_action, unordered, names, finder.outside, {})
@@ -64,6 +67,16 @@ def read_recipe(formula: str, source: Source, subset: Any, na_action: str) -> Re
     if calls and not source.rereadable:
         raise PyldaError(f"{deparse(calls[0])} {READ_AGAIN}")
     return _learn(recipe, calls, source) if calls else recipe
+
+
+def _looked_up(tree: Expression) -> Iterator[str]:
+    """The names on the right of an ``%in%``."""
+    if isinstance(tree, Chain):
+        for operator, operand in zip(("", *tree.operators), tree.operands, strict=True):
+            yield from names_in(operand) if operator == "%in%" else _looked_up(operand)
+    elif isinstance(tree, Call):
+        for argument in tree.arguments:
+            yield from _looked_up(argument)
 
 
 def _plain(tree: Expression) -> Expression:

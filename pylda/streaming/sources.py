@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 import pandas as pd
 
+from pylda.design.frames import open_frame
 from pylda.errors import PyldaError
 from pylda.progress import progress
 
@@ -77,7 +78,17 @@ class Chunks:
         return first and reduce(combine, results, first)
 
     def map(self, work: Callable[[Any], T], empty: T, names: Sequence[str]) -> Parts[T]:
-        return Parts(partial(_concatenate, list(self._results(lambda chunk, _: work(chunk))) or [empty]))
+        count = 0
+
+        def numbered(chunk: Any, _: str) -> T:
+            """Rows without labels are numbered on from the chunk before."""
+            nonlocal count
+            table = open_frame(chunk, "the chunk", held=False)
+            if table and table.index is None and table.length:
+                table.index = pd.RangeIndex(count, count := count + table.length)
+            return work(table)
+
+        return Parts(partial(_concatenate, list(self._results(numbered)) or [empty]))
 
 
 def _has_rows(numbered: tuple[Any, str]) -> bool:

@@ -233,3 +233,24 @@ def test_update(fn):
     assert update(fit, subset=None, prior=None).posterior.equals(fn("sp ~ FL + RW", crabs).posterior)
     assert update(fit, data=crabs[::2]).N == 88
     assert update(fit, method="mle").call.endswith("subset = 'index > 5', method = 'mle')")
+
+
+def test_update_sees_an_added_column(iris):
+    fit = lda("Species ~ Petal.Width", iris)
+    iris["area"] = iris["Sepal.Length"] * iris["Sepal.Width"]
+    assert update(fit, ". ~ . + area").means.equals(lda("Species ~ Petal.Width + area", iris).means)
+    iris.index = iris.index[::-1]
+    with pytest.raises(PyldaError, match="other rows"):
+        update(fit, ". ~ . + area")
+
+
+def test_update_keeps_the_seed(iris):
+    want = lda("Species ~ .", iris, method="mve", seed=1)
+    assert update(want, CV=False).svd.equals(want.svd)
+    assert update(lda("Species ~ .", iris, seed=1), method="mve").svd.equals(want.svd)
+
+
+def test_a_mean_of_zero_prints_as_zero():
+    assert lda([0.1, 0.2, -0.1, -0.2, 1, 2], [1, 1, 1, 1, 2, 2]).means[0].tolist() == [0, 1.5]
+    x = np.concatenate([np.zeros(10_000), np.random.default_rng(0).gamma(2, size=30_000)])
+    assert lda(x, np.minimum(np.arange(40_000) // 10_000, 1)).means.iloc[0, 0] == 0

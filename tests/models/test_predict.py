@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import special, stats
 
@@ -147,3 +148,15 @@ def test_to_frame(iris):
     frame = predict(lda("Species ~ .", iris), iris.iloc[[0, 0, 149]], dimen=1).to_frame()
     assert list(frame) == ["class", "posterior.setosa", "posterior.versicolor", "posterior.virginica", "x.LD1"]
     assert frame["class"].tolist() == ["setosa", "setosa", "virginica"]
+
+
+def test_a_plain_cost_follows_the_order_of_the_levels(groups):
+    x, g = groups([30, 30], 1, apart=0.1)
+    fit = lda(x, pd.Categorical(g, [1, 0]))
+    assert set(predict(fit, cost=np.array([[0, 1000], [1, 0]])).class_) == {1}
+
+
+@pytest.mark.parametrize("p", [3, 40])
+def test_a_matrix_fit_takes_any_frame_by_position(groups, p):
+    x, g = groups([50, 50], p)
+    np.testing.assert_allclose(predict(lda(x, g), pl.DataFrame(x)).posterior, lda(x, g).posterior, atol=1e-12)

@@ -82,13 +82,14 @@ def test_each_source(fn, source, order):
         "g ~ f/z + factor(k) * o",
         "factor(k) ~ log(z) + I(f == 'v') + cut(z, c(0, 3, 5, 99))",
         "interaction(g, b) ~ poly(z, 2, raw = TRUE) + relevel(factor(f), ref = 'w')",
+        "interaction(f, b) ~ x + z",
         "I(z > 4) ~ . - f - o",
     ],
 )
 @pytest.mark.filterwarnings("ignore:f is missing")
 def test_formulas_in_one_pass(formula):
     data = make(["f", "k", "o", "g"])
-    same_fit(lda(formula, iter(chunks(data)), subset="z < 9"), lda(formula, data, subset="z < 9"))
+    same_fit(lda(formula, iter(chunks(data, 15)), subset="z < 9"), lda(formula, data, subset="z < 9"))
 
 
 @pytest.mark.parametrize(
@@ -116,7 +117,7 @@ def test_csv_chunks_with_changing_dtypes(fn):
     for options in ({}, {"dtype": {"f": "category"}}):
         with pd.read_csv(io.StringIO(text), chunksize=10, **options) as reader:
             got = fn("g ~ x + z + f + factor(k) + b", reader)
-        same_fit(got, fn("g ~ x + z + f + factor(k) + b", data))
+        same_fit(got, fn("g ~ x + z + f + factor(k) + b", data.astype(options.get("dtype", {}))))
 
 
 def test_polars_and_arrow_chunks():
@@ -124,6 +125,8 @@ def test_polars_and_arrow_chunks():
     want = lda("g ~ .", data)
     same_fit(lda("g ~ .", pl.from_pandas(data).iter_slices(90)), want)
     same_fit(lda("g ~ .", pa.Table.from_pandas(data).to_batches(90)), want)
+    again = lda("g ~ .", list(pl.from_pandas(data).iter_slices(90)), CV=True)
+    pd.testing.assert_frame_equal(again.posterior, lda("g ~ .", data, CV=True).posterior, atol=1e-9)
 
 
 @pytest.mark.parametrize("options", [{}, {"CV": True}, {"CV": True, "na_action": "exclude", "shrinkage": 0.2}])
@@ -253,6 +256,8 @@ def test_checks_see_the_whole_data():
         lda("g ~ x", iter([]))
     with pytest.raises(PyldaError, match="subset must be a condition"):
         lda("g ~ x", chunks(data), subset=[1, 2, 3])
+    with pytest.raises(PyldaError, match="look values up in the column 'z'"):
+        lda("g ~ x + I(k %in% round(z))", chunks(data))
     with pytest.warns(PyldaWarning, match=f"undefined in {(data.z < 2).sum()} of the rows"):
         lda("g ~ log(z - 2)", chunks(data))
     with pytest.warns(PyldaWarning, match="row number"):
