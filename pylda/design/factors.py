@@ -208,6 +208,8 @@ def as_factor(values: Any, name: str) -> Factor:
             np.subtract(values, low, out=codes, dtype=f"{dtype.kind}8", casting="unsafe")
             factor = Factor(codes, list(range(low, high + 1)), "number", name, dtype)
             return factor.keeping(used_levels(factor))
+    if len(values) == 1 and type(only := values[0]) is str:  # One case is too few to be worth hashing.
+        return Factor(np.zeros(1, np.int8), [only], "text", name)
     try:
         codes, distinct = pd.factorize(values) if isinstance(values, np.ndarray) else values.factorize()
     except (TypeError, NotImplementedError):

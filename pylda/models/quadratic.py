@@ -13,6 +13,7 @@ from pylda.errors import PyldaError, listing
 from pylda.models.call import Options, defaults
 from pylda.models.gaussian import GaussianFit
 from pylda.numerics import predictive
+from pylda.numerics.blocks import BLOCK_CELLS, in_parallel
 from pylda.numerics.columns import Columns
 from pylda.numerics.decision import BlockDensities
 from pylda.numerics.leave_one_out import quadratic_left_out
@@ -89,22 +90,24 @@ class QDA(GaussianFit):
         cls, moments: Moments, rows: tuple[Columns, np.ndarray] | None, options: Options, sample: Sample
     ) -> Separate:
         members = group_rows(rows[1], len(moments.counts)) if rows and not options.from_moments else None
-        whitenings, means, dofs = [], moments.means.copy(), np.ones(len(moments.counts))
-        for k, count in enumerate(moments.counts):
-            if count == 0:
-                whitenings.append(Whitening(np.zeros((means.shape[1], 1)), np.inf, 1))
-                continue
-            own = (rows[0].take(members[k]), np.zeros(count, np.int8)) if rows and members else None
+
+        def estimate(k: int) -> tuple[np.ndarray, Whitening, float]:
+            if (count := moments.counts[k]) == 0:
+                return moments.means[k], Whitening(np.zeros((moments.means.shape[1], 1)), np.inf, 1), 1
+            # Robust fits pass over a group again and again, so its rows are gathered once.
+            own = (Columns.of(rows[0].block(members[k])), np.zeros(count, np.int8)) if rows and members else None
             try:
-                means[k], metric, dofs[k] = _one_group(moments.group(k), own, options, sample.blueprint.columns)
+                return _one_group(moments.group(k), own, options, sample.blueprint.columns)
             except PyldaError as error:
                 refit = not isinstance(sample, Stream) and moments.total < len(sample.codes)
                 where = f"group {listing([sample.levels[k]])}{', with some rows left out,' * refit}"
                 raise PyldaError(
                     f"{where} {error}" if str(error).startswith("is ") else f"in {where}: {error}"
                 ) from None
-            whitenings.append(metric)
-        return Separate(moments.counts, means, tuple(whitenings), dofs)
+
+        groups, large = range(len(moments.counts)), moments.total * moments.means.shape[1] > BLOCK_CELLS
+        means, whitenings, dofs = zip(*(in_parallel(estimate, groups) if large else map(estimate, groups)), strict=True)
+        return Separate(moments.counts, np.array(means), whitenings, np.array(dofs, dtype=float))
 
     @classmethod
     def _model_fields(cls, moments: Moments, sample: Sample, prior: np.ndarray, options: Options) -> dict[str, Any]:

@@ -86,7 +86,8 @@ class Metric:
             if np.abs(z[rows]).max(initial=0) > 1e150:
                 raise PyldaError("the distances are too large to square: rescale values beyond 1e150")
 
-        in_parallel(fill, row_blocks(len(x), 2 * x.shape[1], least=256))
+        # Small blocks: a lone block would wake BLAS's threads, which then spin beside the search.
+        in_parallel(fill, row_blocks(len(x), 2 * x.shape[1] ** 2, least=1024))
         return z
 
     @cached_property
