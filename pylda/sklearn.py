@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import assert_all_finite
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from pylda.design.frames import open_frame
 from pylda.design.syntax import deparse, names_in
@@ -85,7 +85,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return f"{_RESPONSE} ~ {deparse(predictors)}", {**columns, _RESPONSE: groups}
 
     def _names(self) -> list[str]:
-        return _check_feature_names_in(self).tolist()
+        return list(getattr(self, "feature_names_in_", (f"x{j}" for j in range(self.n_features_in_))))
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit afresh. Missing values are an error, as elsewhere in scikit-learn."""
@@ -210,8 +210,7 @@ class LDAClassifier(TransformerMixin, _Classifier):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """LD1, LD2 and so on."""
-        check_is_fitted(self)
-        _check_feature_names_in(self, input_features)
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # for its checks of the fit and the names
         count = None if self.n_components is None else check_count("n_components", self.n_components)
         return np.array(self.fit_.svd.index[:count], dtype=object)
 

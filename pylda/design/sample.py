@@ -21,6 +21,7 @@ from pylda.design.values import not_numbers
 from pylda.design.variables import Variables, code_terms, evaluate_response, evaluate_terms, fix_levels, lost_row_doubts
 from pylda.errors import PyldaError, check_choice, listing, warn
 from pylda.numerics.columns import Columns
+from pylda.numerics.moments import Moments, group_moments
 
 # Up to this many numbers are copied, which costs less than watching them for edits.
 COPIED_CELLS = 2**18
@@ -81,6 +82,9 @@ class Sample:
         if na_action != "exclude" or self._complete is None:
             return self.index, None
         return index if subset is None else index[subset], self._complete.nonzero()[0]
+
+    def moments(self, separate: bool) -> Moments:
+        return group_moments(self.x, self.codes, len(self.levels), separate=separate)
 
     def verify(self) -> None:
         """Raise a `PyldaError` if the caller has edited an array that was too large to copy."""

@@ -14,7 +14,7 @@ from pylda.inference.printing import p_text
 from pylda.models import QDA, SampleRule
 from pylda.models.call import given_data
 from pylda.models.prediction import Groups
-from pylda.numerics.moments import Moments, group_moments, merge
+from pylda.numerics.moments import Moments, merge
 from pylda.rules.estimated import separate_model
 from pylda.streaming import Stream, summarise
 
@@ -98,7 +98,7 @@ def _separate(sample: Sample | Stream) -> Moments:
     if isinstance(sample, Stream):
         return sample.reduce("Box's M of an lda fit", _separate, merge)
     sample.verify()
-    return group_moments(sample.x, sample.codes, len(sample.levels), separate=True)
+    return sample.moments(separate=True)
 
 
 def _box_test(moments: Moments, labels: Groups, names: pd.Index) -> BoxM:

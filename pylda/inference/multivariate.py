@@ -38,7 +38,7 @@ class FTest(NamedTuple):
 def between_root(moments: Moments) -> np.ndarray:
     """A root of the between-group scatter, with one row for each group."""
     gaps = moments.means - moments.means[0]  # a large common offset stays out of the sum
-    return np.sqrt(moments.counts)[:, None] * (gaps - moments.counts @ gaps / moments.counts.sum())
+    return np.sqrt(moments.counts)[:, None] * (gaps - moments.counts @ gaps / moments.total)
 
 
 def wilks_test(log_wilks: Any, p: Any, between_dof: int, within_dof: Any) -> FTest:
@@ -87,7 +87,7 @@ class Spectrum:
 
 def spectrum(moments: Moments, tol: float) -> Spectrum:
     """The canonical analysis of a sample. Collinear columns count for as many dimensions as they span."""
-    q, v = len(moments.counts) - 1, int(moments.counts.sum()) - len(moments.counts)
+    q, v = len(moments.counts) - 1, moments.total - len(moments.counts)
     values, axes = principal_axes(moments.root * moments.unit, tol**2)
     between = between_root(moments) * moments.unit
     inside = between @ axes

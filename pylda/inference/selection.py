@@ -32,7 +32,7 @@ def forward_selection(
     # Roots of the within and the total scatter, kept orthogonal to the columns that have entered.
     within = moments.root * moments.unit
     total = np.vstack([within, between_root(moments) * moments.unit])
-    between_dof, within_dof = len(moments.counts) - 1, moments.counts.sum() - len(moments.counts)
+    between_dof, within_dof = len(moments.counts) - 1, moments.total - len(moments.counts)
     first = np.array([span.start for span in columns])
     blocks = [term for term, span in enumerate(columns) if span.stop - span.start > 1]
     entered: set[int] = set()

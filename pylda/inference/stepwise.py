@@ -89,7 +89,7 @@ def _stepwise(moments: Moments, sample: Sample, niveau: float) -> Stepwise:
     steps = list(forward_selection(moments, columns, _margins(variables), niveau))
     chosen = [step.term for step in steps]
     widths, log_partials = np.array([step[1:] for step in steps]).reshape(-1, 2).T
-    q, v = len(moments.counts) - 1, moments.counts.sum() - len(moments.counts)
+    q, v = len(moments.counts) - 1, moments.total - len(moments.counts)
     overall = wilks_test(log_partials.cumsum(), widths.cumsum(), q, v)
     partial = wilks_test(log_partials, widths, q, v - widths.cumsum() + widths)
     table = {

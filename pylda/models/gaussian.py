@@ -75,6 +75,7 @@ class GaussianFit(SampleRule):
     def _fit(
         cls, sample: Any, moments: Moments, prior: Any, options: Options, arguments: Callable[[], dict[str, str]] = dict
     ) -> Self:
+        """`arguments` gives the call's text. It runs last, as it can spell only a prior that has been checked."""
         if isinstance(sample, Stream):
             _check_chunked(options, rereadable=True)
         weights = moments.counts / moments.total

@@ -128,7 +128,7 @@ class LDA(GaussianFit):
             moments, dof = t_moments(*rows, moments, options.nu, options.tol), total * (1 - 2 / options.nu)
         elif rows and options.method == "mve":
             moments = mve_moments(*rows, moments, options.tol, np.random.default_rng(options.seed))
-            dof = moments.counts.sum() - np.count_nonzero(counts)
+            dof = moments.total - int(np.count_nonzero(counts))
             moments = with_trimmed_means(*rows, moments, options.tol)
         shrinkage = options.shrinkage
         if shrinkage == "auto":
@@ -278,7 +278,7 @@ def check_pooled(moments: Moments, names: pd.Index) -> None:
 
 
 def _warn_collinear(moments: Moments, names: pd.Index, tol: float) -> None:
-    dof = moments.counts.sum() - len(moments.counts)
+    dof = moments.total - len(moments.counts)
     if len(names) > dof:
         warn(
             f"variables are collinear: there are {len(names):,} of them and only {dof:,} degrees of freedom "

@@ -18,7 +18,7 @@ from pylda.numerics.columns import Columns
 from pylda.numerics.decision import BlockDensities
 from pylda.numerics.leave_one_out import quadratic_left_out
 from pylda.numerics.moments import Moments, group_rows
-from pylda.numerics.quadratic import Separate, triangular_scaling, triangular_whitening
+from pylda.numerics.quadratic import Separate, no_density, triangular_scaling, triangular_whitening
 from pylda.numerics.robust import mve_moments, t_moments
 from pylda.numerics.shrinkage import ShrunkLeaveOneOut, fourth_powers, ledoit_wolf
 from pylda.numerics.whitening import Whitening, collinear_columns, whitening
@@ -91,19 +91,16 @@ class QDA(GaussianFit):
     ) -> Separate:
         members = group_rows(rows[1], len(moments.counts)) if rows and not options.from_moments else None
 
+        def name(k: int) -> str:
+            refit = not isinstance(sample, Stream) and moments.total < len(sample.codes)
+            return f"group {listing([sample.levels[k]])}{', with some rows left out,' * refit}"
+
         def estimate(k: int) -> tuple[np.ndarray, Whitening, float]:
             if (count := moments.counts[k]) == 0:
-                return moments.means[k], Whitening(np.zeros((moments.means.shape[1], 1)), np.inf, 1), 1
+                return moments.means[k], no_density(moments.means.shape[1]), 1
             # Robust fits pass over a group again and again, so its rows are gathered once.
             own = (Columns.of(rows[0].block(members[k])), np.zeros(count, np.int8)) if rows and members else None
-            try:
-                return _one_group(moments.group(k), own, options, sample.blueprint.columns)
-            except PyldaError as error:
-                refit = not isinstance(sample, Stream) and moments.total < len(sample.codes)
-                where = f"group {listing([sample.levels[k]])}{', with some rows left out,' * refit}"
-                raise PyldaError(
-                    f"{where} {error}" if str(error).startswith("is ") else f"in {where}: {error}"
-                ) from None
+            return _one_group(moments.group(k), own, options, sample.blueprint.columns, partial(name, k))
 
         groups, large = range(len(moments.counts)), moments.total * moments.means.shape[1] > BLOCK_CELLS
         means, whitenings, dofs = zip(*(in_parallel(estimate, groups) if large else map(estimate, groups)), strict=True)
@@ -180,14 +177,18 @@ _ESTIMATORS = {
 
 
 def _one_group(
-    moments: Moments, rows: tuple[Columns, np.ndarray] | None, options: Options, names: pd.Index
+    moments: Moments,
+    rows: tuple[Columns, np.ndarray] | None,
+    options: Options,
+    names: pd.Index,
+    group: Callable[[], str],
 ) -> tuple[np.ndarray, Whitening, float]:
-    """One group's mean, whitening and degrees of freedom. Errors leave it to the caller to name the group."""
+    """One group's mean, whitening and degrees of freedom. `group` gives its name, for an error."""
     n, shrinkage = int(moments.counts[0]), options.shrinkage
     if n < 2 or (n <= len(names) and not shrinkage):
         remedy = "use lda" if n < 2 else "use fewer variables, lda, or shrinkage='auto'"
         raise PyldaError(
-            f"is too small for qda: it has {n} row{'s' * (n > 1)} for {len(names)} variables, "
+            f"{group()} is too small for qda: it has {n} row{'s' * (n > 1)} for {len(names)} variables, "
             f"and needs {len(names) + 1}, or 2 with shrinkage; {remedy}"
         )
     dof = n - (options.method != "mle")
@@ -195,13 +196,16 @@ def _one_group(
         if options.method == "t":
             moments, dof = t_moments(*rows, moments, options.nu, options.tol), n
         elif options.method == "mve":
-            moments = mve_moments(*rows, moments, options.tol, np.random.default_rng(options.seed))
+            try:
+                moments = mve_moments(*rows, moments, options.tol, np.random.default_rng(options.seed))
+            except PyldaError as error:
+                raise PyldaError(f"in {group()}: {error}") from None
             dof = moments.counts[0] - 1
         else:
             shrinkage = ledoit_wolf(moments, fourth_powers(*rows, moments))
     if moments.constant.any():
         raise PyldaError(
-            f"is rank deficient: it is constant in {listing(names[moments.constant])}, "
+            f"{group()} is rank deficient: it is constant in {listing(names[moments.constant])}, "
             "which shrinkage cannot mend; remove from the predictors, or use lda"
         )
     assert shrinkage != "auto"
@@ -212,7 +216,7 @@ def _one_group(
         metric = triangular_whitening(moments, dof, options.tol)
     if metric is None or metric.rank < len(names):
         raise PyldaError(
-            f"is rank deficient: {listing(names[collinear_columns(moments, options.tol)])} are collinear "
+            f"{group()} is rank deficient: {listing(names[collinear_columns(moments, options.tol)])} are collinear "
             "in it; remove one, or use lda or shrinkage=0.1"
         )
     return moments.means[0], metric, dof

@@ -23,7 +23,7 @@ def sample_moments(x: Columns) -> Moments:
 
 def sample_whitening(moments: Moments) -> Whitening:
     """Whiten a sample's covariance. Only axes that are nothing but rounding are left out."""
-    n = moments.counts.sum()
+    n = moments.total
     # A column far from zero holds few digits of its variation, and so an exact dependence is met less exactly.
     noise = ROUNDING * np.sqrt(n) * (np.abs(moments.means[0]) * moments.unit).max()
     return whitening(moments, max(n - 1, 1), float(np.clip(noise, 1e-8, 1e-4)))

@@ -113,7 +113,7 @@ def group_moments(
 
     together = weights is None and groups <= _FEW_GROUPS and n > groups * p
     found = _each_group(x, codes, groups) if together else [None] * groups
-    return side_by_side([own or one_group(k) for k, own in enumerate(found)])
+    return _side_by_side([own or one_group(k) for k, own in enumerate(found)])
 
 
 def _each_group(x: Columns, codes: np.ndarray, groups: int) -> list[Moments | None]:
@@ -145,7 +145,7 @@ def _typical_row(x: Columns) -> np.ndarray:
     return probe[len(probe) // 2][None]
 
 
-def side_by_side(groups: Sequence[Moments]) -> Moments:
+def _side_by_side(groups: Sequence[Moments]) -> Moments:
     """Join the moments of single groups, keeping their scatters separate."""
     counts, means = np.concatenate([m.counts for m in groups]), np.vstack([m.means for m in groups])
     return Moments(counts, means, tuple(m.root for m in groups))

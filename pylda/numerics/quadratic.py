@@ -32,6 +32,11 @@ class Separate:
         return (self.squared_distances(x) + self.log_dets) / -2
 
 
+def no_density(p: int) -> Whitening:
+    """The whitening of a group without rows. Its infinite determinant gives it no density anywhere."""
+    return Whitening(np.zeros((p, 1)), np.inf, 1)
+
+
 def triangular_whitening(group: Moments, dof: float, tol: float) -> Whitening | None:
     """Whiten by the inverse of the covariance's triangular factor.
 

@@ -79,7 +79,7 @@ def with_trimmed_means(x: Columns, codes: np.ndarray, core: Moments, tol: float)
     """
     from scipy.special import chdtri
 
-    metric = whitening(core, core.counts.sum(), tol)
+    metric = whitening(core, core.total, tol)
     kept = np.flatnonzero(_squared_distances(x, codes, core.means, metric) <= chdtri(metric.rank, 1e-7))
     wide = group_moments(x.take(kept), codes[kept], len(core.counts))
     return Moments(core.counts, np.where(wide.counts[:, None] > 0, wide.means, core.means), core.roots)

@@ -37,7 +37,7 @@ def ledoit_wolf(moments: Moments, fourth: float) -> float:
     """Ledoit and Wolf's (2004) intensity for the standardised residuals, given their `fourth_powers`."""
     root = moments.root * moments.unit
     frobenius = np.square(root @ root.T).sum()
-    return float(_intensity(np.asarray(fourth), frobenius, moments.counts.sum(), (~moments.constant).sum()))
+    return float(_intensity(np.asarray(fourth), frobenius, moments.total, (~moments.constant).sum()))
 
 
 @dataclass(frozen=True, eq=False)

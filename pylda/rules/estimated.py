@@ -19,8 +19,8 @@ from pylda.numerics.columns import Columns
 from pylda.numerics.decision import LogDensities
 from pylda.numerics.linear import Pooled
 from pylda.numerics.moments import Moments, group_moments
-from pylda.numerics.quadratic import Separate, triangular_whitening
-from pylda.numerics.whitening import Whitening, collinear_columns
+from pylda.numerics.quadratic import Separate, no_density, triangular_whitening
+from pylda.numerics.whitening import collinear_columns
 
 # The defaults of lda and qda, so that these rules accept the same samples.
 POOLED_TOL, SEPARATE_TOL = LDA._defaults["tol"], QDA._defaults["tol"]
@@ -39,19 +39,19 @@ def opening_sections(title: str, rule: SampleRule) -> list[Section]:
 
 def fit_normals(sample: Sample, separate: bool) -> Any:
     """The pooled or separate model of a user's sample, with the checks and warnings of lda or qda."""
-    moments = group_moments(sample.x, sample.codes, len(sample.levels), separate=separate)
+    moments = sample.moments(separate=separate)
     if separate:
         return separate_model(moments, sample.levels, sample.blueprint.columns)
-    return LDA._model_fields(moments, sample, moments.counts / moments.counts.sum(), _AS_LDA)["_model"]
+    return LDA._model_fields(moments, sample, moments.counts / moments.total, _AS_LDA)["_model"]
 
 
 def separate_model(moments: Moments, levels: pd.Index, names: pd.Index, refit: bool = False) -> Separate:
-    """Each group's unbiased covariance. A group without rows has no density anywhere."""
+    """Each group's unbiased covariance."""
     whitenings = []
     for k, count in enumerate(moments.counts):
         group = moments.group(k)
         if count == 0:
-            whitenings.append(Whitening(np.zeros((len(names), 1)), np.inf, 1))
+            whitenings.append(no_density(len(names)))
         elif count > len(names) and (metric := triangular_whitening(group, count - 1, SEPARATE_TOL)):
             whitenings.append(metric)
         else:
@@ -93,7 +93,7 @@ class EstimatedRule(SampleRule):
             return None
         if sample is self._sample:
             return self._model
-        return self._estimate(group_moments(sample.x, sample.codes, len(counts), separate=self._separate))
+        return self._estimate(sample.moments(separate=self._separate))
 
     @cached_property
     def means(self) -> pd.DataFrame:

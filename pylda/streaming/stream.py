@@ -14,7 +14,7 @@ from pylda.design.checks import raise_doubts
 from pylda.design.sample import from_formula
 from pylda.errors import PyldaError
 from pylda.numerics.columns import Columns
-from pylda.numerics.moments import Moments, group_moments, stack_roots
+from pylda.numerics.moments import Moments, stack_roots
 from pylda.streaming.chunk import DROPPED, KEPT, Chunk, Key, entries, read_chunk, terms_of
 from pylda.streaming.recipe import Recipe, read_recipe
 from pylda.streaming.sources import READ_AGAIN, Chunks, Partitions, Parts, Source, open_source
@@ -134,7 +134,7 @@ def chunk_summary(recipe: Recipe, separate: bool, data: Any, where: str) -> Summ
 
 def finish(recipe: Recipe, summary: Summary, source: Source | None) -> tuple[Stream, Moments]:
     """Settle the levels and the coding, now that every chunk has been seen."""
-    total = int(summary.moments.counts.sum())
+    total = summary.moments.total
     with np.errstate(all="ignore"):
         head = from_formula(
             recipe.formula, recipe.reader(summary.witnesses), recipe.subset, recipe.na_action, total=total
@@ -159,7 +159,7 @@ def summarise(x: Any, data: Any, subset: Any, na_action: str, separate: bool) ->
 
 
 def _with_moments(sample: Sample, separate: bool) -> tuple[Sample, Moments]:
-    return sample, group_moments(sample.x, sample.codes, len(sample.levels), separate=separate)
+    return sample, sample.moments(separate=separate)
 
 
 def summarise_again(
