@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pylda.design import factorize
-from pylda.design.alignment import shared_index
-from pylda.design.frames import is_dask, open_frame
+from pylda.data import factorize
 from pylda.display import MultiwayTable, OneWayTable, Table
 from pylda.errors import PyldaError, check_choice, check_count, listing
+from pylda.inputs.alignment import shared_index
+from pylda.inputs.frames import is_dask, open_frame
 
 if TYPE_CHECKING:
     import dask.dataframe as dd

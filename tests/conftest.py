@@ -28,3 +28,17 @@ def groups():
 def flowers(iris):
     """iris as a matrix and labels."""
     return iris.drop(columns="Species").to_numpy(copy=True), pd.Series(iris.Species)
+
+
+@pytest.fixture
+def d():
+    rng = np.random.default_rng(3)
+    return pd.DataFrame(
+        {
+            "y": np.repeat(["p", "q", "r"], 10),
+            "x": rng.uniform(1, 9, 30).round(2),
+            "z": rng.normal(size=30).round(2),
+            "k": np.tile([1, 2, 3, 4, 5], 6),
+            "f": np.tile(["c", "B", "a"], 10),
+        }
+    )

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pylda
 
-LAYERS = ["errors", "progress", "numerics", "design", "rng", "display", "streaming", "tables", "regularised", "models"]
-LAYERS += ["neighbors", "rules", "assessment", "inference", "diagnostics", "export", "plots", "sklearn", "datasets"]
+LAYERS = ["errors", "progress", "core", "inputs", "formula", "data", "rng", "display", "chunks", "tables", "selection"]
+LAYERS += ["methods", "fitting", "distances", "series", "rules", "assessment", "inference", "diagnostics", "export"]
+LAYERS += ["plots", "sklearn", "datasets"]
 PACKAGE = Path(pylda.__file__).parent
 
 
@@ -35,8 +36,8 @@ def test_imports_point_to_earlier_layers():
     assert not backward
 
 
-def test_numerics_know_no_pandas_and_one_module_knows_formulaic():
-    assert not [path.name for part, path, module in imports() if part == "numerics" and module == "pandas"]
+def test_core_knows_no_pandas_and_one_module_knows_formulaic():
+    assert not [path.name for part, path, module in imports() if part == "core" and module == "pandas"]
     assert {path.name for _, path, module in imports() if module.startswith("formulaic")} == {"terms.py"}
 
 

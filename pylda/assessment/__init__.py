@@ -1,14 +1,14 @@
 """How often a rule is wrong: exactly, by resampling, against chance, and at every threshold."""
 
-from pylda.assessment.agreement import Confusion, confusion
-from pylda.assessment.calibration import Calibration, calibration
 from pylda.assessment.cross_validation import CrossValidation, cross_validate
-from pylda.assessment.dominance import admissible, compare_rules
 from pylda.assessment.error_rates import ErrorRate, error_rate
 from pylda.assessment.intervals import Intervals, confint
+from pylda.assessment.performance.agreement import Confusion, confusion
+from pylda.assessment.performance.calibration import Calibration, calibration
+from pylda.assessment.performance.roc import Roc, roc
 from pylda.assessment.permutations import PermutationTest, permutation_test
-from pylda.assessment.probabilities import Misclassification, misclassification
-from pylda.assessment.roc import Roc, roc
+from pylda.assessment.theory.dominance import admissible, compare_rules
+from pylda.assessment.theory.probabilities import Misclassification, misclassification
 
 __all__ = [
     "Calibration",

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pylda.assessment.splits import Generator, bootstrap_draws
 from pylda.assessment.trial import Trial
+from pylda.core.model import Model
 from pylda.errors import PyldaError, listing, warn
-from pylda.models.method import fit_model
-from pylda.numerics.model import Model
+from pylda.methods.method import fit_model
+from pylda.methods.splits import Generator, bootstrap_draws
 from pylda.progress import progress
 
 

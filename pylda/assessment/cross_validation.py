@@ -7,19 +7,19 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pylda.assessment.agreement import confusion
 from pylda.assessment.error_rates import weighted_error
 from pylda.assessment.fitted import Judged
 from pylda.assessment.folds import DEFAULT_FOLDS, Folding, OutOfFold, check_no_repeats
 from pylda.assessment.marks import Folds
-from pylda.assessment.outcomes import Outcomes
+from pylda.assessment.performance.agreement import confusion
+from pylda.assessment.performance.outcomes import Outcomes
 from pylda.assessment.printing import footnotes, square
-from pylda.assessment.splits import RandomSeed, read_generator
 from pylda.assessment.trial import Trial
-from pylda.design import ColumnLike, Factor, Groups, RowLabels
+from pylda.core.decision import PriorAndCost, allocate
+from pylda.data import ColumnLike, Factor, Groups, RowLabels
 from pylda.display import INTERNAL, Result, Section, Table
-from pylda.models.arguments import Cost, read_cost
-from pylda.numerics.decision import Stakes, allocate
+from pylda.fitting.arguments import Cost, read_cost
+from pylda.methods.splits import RandomSeed, read_generator
 
 _MOST_PRINTED_GROUPS = 30
 
@@ -162,28 +162,30 @@ def cross_validate(
     (0.02, (150, 3))
     """
     trial, rng = Trial.of("cross_validate", fit, by, folds), read_generator(seed)
-    groups, stakes = trial.fit.groups, trial.fit.stakes
+    groups, prior_and_cost = trial.fit.groups, trial.fit.prior_and_cost
     if cost is not None:
-        stakes = replace(stakes, cost=read_cost(cost, groups.levels, groups.declared))
+        prior_and_cost = replace(prior_and_cost, cost=read_cost(cost, groups.levels, groups.declared))
     if k is None and by is None and folds is None:
         check_no_repeats(repeats, "k=None")
-        return _gathered(trial, "leave-one-out", stakes, [_each_row(trial, stakes)])
+        return _gathered(trial, "leave-one-out", prior_and_cost, [_each_row(trial, prior_and_cost)])
     folding = Folding.of(trial, k, repeats)
-    return _gathered(folding.trial, folding.scheme, stakes, folding.allocations(stakes, rng, posteriors=True))
+    return _gathered(
+        folding.trial, folding.scheme, prior_and_cost, folding.allocations(prior_and_cost, rng, posteriors=True)
+    )
 
 
-def _each_row(trial: Trial, stakes: Stakes) -> OutOfFold:
+def _each_row(trial: Trial, prior_and_cost: PriorAndCost) -> OutOfFold:
     sample = trial.sample
     n = len(sample.codes)
     posterior = np.empty((len(sample.levels), n))
-    allocated = allocate(sample.x, trial.fit.left_out()(sample), stakes, sample.blueprint.columns, posterior)
+    allocated = allocate(sample.x, trial.fit.left_out()(sample), prior_and_cost, sample.blueprint.columns, posterior)
     return OutOfFold(Factor(np.arange(n), list(range(1, n + 1)), "number"), allocated, posterior)
 
 
-def _gathered(trial: Trial, scheme: str, stakes: Stakes, repeats: Iterable[OutOfFold]) -> CrossValidation:
+def _gathered(trial: Trial, scheme: str, prior_and_cost: PriorAndCost, repeats: Iterable[OutOfFold]) -> CrossValidation:
     """Score each repeat as it comes, and keep the rows of the first alone."""
     fit, figures, first = trial.fit, [], None
-    mix, total = fit.mix(), np.zeros((len(stakes.prior),) * 2)
+    mix, total = fit.mix(), np.zeros((len(prior_and_cost.prior),) * 2)
     for found in repeats:
         assert found.posterior is not None
         outcomes = Outcomes.of(fit, trial.sample, found.posterior.T, trial.units, scheme)
@@ -191,8 +193,8 @@ def _gathered(trial: Trial, scheme: str, stakes: Stakes, repeats: Iterable[OutOf
         total += (matrix := trial.shares(found.allocated))
         log_loss, brier = outcomes.losses()
         figures.append({"error": weighted_error(matrix, mix), "log_loss": log_loss, "brier": brier})
-        if stakes.cost is not None:
-            figures[-1]["cost"] = float(mix @ (matrix * stakes.cost).sum(axis=1))
+        if prior_and_cost.cost is not None:
+            figures[-1]["cost"] = float(mix @ (matrix * prior_and_cost.cost).sum(axis=1))
     assert first is not None
     each = pd.DataFrame(figures, pd.RangeIndex(1, len(figures) + 1, name="repeat"))
     matrix = square(total / len(figures), fit.groups.levels)

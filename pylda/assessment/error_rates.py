@@ -11,17 +11,18 @@ from pylda.assessment.fitted import HasFit, check_rule, sample_rule
 from pylda.assessment.folds import DEFAULT_FOLDS, MOST_RESAMPLES, Folding
 from pylda.assessment.marks import Folds
 from pylda.assessment.printing import footnotes, square
-from pylda.assessment.probabilities import misclassification, shortfall
-from pylda.assessment.splits import Generator, RandomSeed, read_generator
+from pylda.assessment.theory.probabilities import misclassification, shortfall
 from pylda.assessment.trial import Trial, counts_of
-from pylda.design import ColumnLike, Sample
+from pylda.core.decision import allocate, of_block
+from pylda.core.model import widened
+from pylda.data import ColumnLike, Sample
 from pylda.display import INTERNAL, Result, Section, Sentence, Table
 from pylda.errors import PyldaError, check_choice, check_count, listing
-from pylda.models import Rule, SampleRule
-from pylda.models.arguments import read_seed
-from pylda.models.method import fit_model
-from pylda.numerics.decision import allocate, of_block
-from pylda.numerics.model import widened
+from pylda.fitting.arguments import read_seed
+from pylda.fitting.fit import SampleRule
+from pylda.fitting.rule import Rule
+from pylda.methods.method import fit_model
+from pylda.methods.splits import Generator, RandomSeed, read_generator
 
 _METHODS = ("plug-in", "resubstitution", "loo", "kfold", ".632+")
 _OPTIONS = {
@@ -168,7 +169,7 @@ def _own_rows(fit: SampleRule, leave_one_out: bool) -> _Estimate:
         densities_of = fit.left_out() if leave_one_out else lambda _: of_block(model.log_densities)
 
         def count(chunk: Sample) -> np.ndarray:
-            return counts_of(chunk, allocate(chunk.x, densities_of(chunk), fit.stakes, chunk.blueprint.columns))
+            return counts_of(chunk, allocate(chunk.x, densities_of(chunk), fit.prior_and_cost, chunk.blueprint.columns))
 
         counts = fit.rows.reduce(scheme, count, np.add)
     return _Estimate(counts[:, :-1] / counts[:, -1:], scheme, scheme.capitalize(), {})
@@ -177,7 +178,7 @@ def _own_rows(fit: SampleRule, leave_one_out: bool) -> _Estimate:
 def _by_folds(folding: Folding, rng: Generator) -> _Estimate:
     trial, details = folding.trial, {}
     total = np.zeros((len(trial.sample.levels),) * 2)
-    for i, found in enumerate(folding.allocations(trial.fit.stakes, rng, posteriors=False), 1):
+    for i, found in enumerate(folding.allocations(trial.fit.prior_and_cost, rng, posteriors=False), 1):
         total += (matrix := trial.shares(found.allocated))
         details[f"repeat {i}"] = weighted_error(matrix, trial.fit.mix())
     title = f"{folding.k}-fold" + ("" if trial.by is None else f" (by {trial.unit})")

@@ -4,7 +4,8 @@ from typing import Protocol, TypeAlias, runtime_checkable
 
 from pylda.display import Result
 from pylda.errors import PyldaError
-from pylda.models import Rule, SampleRule
+from pylda.fitting.fit import SampleRule
+from pylda.fitting.rule import Rule
 
 
 @runtime_checkable

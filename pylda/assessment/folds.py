@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pylda.assessment.splits import Generator, draw_folds
 from pylda.assessment.trial import Trial, held_out, whole_groups
-from pylda.design import Factor, label
+from pylda.core.decision import PriorAndCost
+from pylda.core.model import Model
+from pylda.core.moments import group_rows
+from pylda.data import Factor, label
 from pylda.errors import PyldaError, check_count, listing, warn
-from pylda.models.resampling import MOST_REFITS_FROM_MOMENTS, without_each
-from pylda.numerics.decision import Stakes
-from pylda.numerics.model import Model
-from pylda.numerics.moments import group_rows
+from pylda.methods.refits import MOST_REFITS_FROM_MOMENTS, without_each
+from pylda.methods.splits import Generator, draw_folds
 from pylda.progress import progress
 
 DEFAULT_FOLDS, MOST_FOLDS, MOST_RESAMPLES = 10, 10_000, 100_000
@@ -100,7 +100,7 @@ class Folding:
         whole = "" if self.trial.by is None else f" with each {self.trial.unit} whole"
         return f"{self.k:,}-fold cross-validation{whole}"
 
-    def allocations(self, stakes: Stakes, rng: Generator, posteriors: bool) -> Iterator["OutOfFold"]:
+    def allocations(self, prior_and_cost: PriorAndCost, rng: Generator, posteriors: bool) -> Iterator["OutOfFold"]:
         """Each repeat's allocation of every row, by the rule fitted without its fold."""
         sample, method = self.trial.sample, self.trial.fit.method
 
@@ -120,7 +120,9 @@ class Folding:
                 folds = self._draw(rng) if self.fixed is None else self.fixed
                 rows = group_rows(folds.codes, self.k)
                 posterior = np.empty((len(sample.levels), len(sample.codes))) if posteriors else None
-                yield OutOfFold(folds, held_out(sample, rows, models(folds, rows), stakes, posterior), posterior)
+                yield OutOfFold(
+                    folds, held_out(sample, rows, models(folds, rows), prior_and_cost, posterior), posterior
+                )
 
     def _draw(self, rng: Generator) -> Factor:
         sample, names = self.trial.sample, list(range(1, self.k + 1))

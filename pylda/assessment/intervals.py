@@ -8,16 +8,16 @@ import pandas as pd
 from pylda.assessment.bootstrap import bootstrap_fits
 from pylda.assessment.fitted import Judged
 from pylda.assessment.folds import MOST_RESAMPLES
-from pylda.assessment.outcomes import read_level
-from pylda.assessment.splits import RandomSeed, read_generator
+from pylda.assessment.performance.outcomes import read_level
 from pylda.assessment.trial import Trial
-from pylda.design import ColumnLike
+from pylda.core.model import Model, unwrapped
+from pylda.core.pooled import Pooled, discriminants
+from pylda.core.whitening import squared_norms
+from pylda.data import ColumnLike
 from pylda.display import Result, ResultFrame, Section
 from pylda.errors import PyldaError, check_count
-from pylda.models import LDA
-from pylda.numerics.linear import Pooled, discriminants
-from pylda.numerics.model import Model, unwrapped
-from pylda.numerics.whitening import squared_norms
+from pylda.methods.splits import RandomSeed, read_generator
+from pylda.rules.normal.linear import LDA
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,9 +120,9 @@ def confint(
 def _scaling(fit: LDA, refitted: Model, width: int) -> np.ndarray:
     """A replicate's coefficients for every column of the design, padded with zeros to as many axes as the fit has."""
     model, columns = unwrapped(refitted)
-    found = np.zeros((width, max(fit.axes.rank, min(width, len(fit.stakes.prior) - 1))))
+    found = np.zeros((width, max(fit.axes.rank, min(width, len(fit.prior_and_cost.prior) - 1))))
     if isinstance(model, Pooled):  # otherwise no column was selected
-        scaling = discriminants(model, fit.stakes.prior, 1, fit.options().tol).scaling
+        scaling = discriminants(model, fit.prior_and_cost.prior, 1, fit.options().tol).scaling
         found[slice(None) if columns is None else columns, : scaling.shape[1]] = scaling
     return found
 

@@ -6,11 +6,11 @@ from typing import Protocol, TypeAlias, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from pylda.design import ColumnLike, Factor, Sample, label
-from pylda.design.factors import in_order, used_levels
-from pylda.design.syntax import names_in, parse
+from pylda.data import ColumnLike, Factor, Sample, label
 from pylda.errors import PyldaError, listing
-from pylda.models import SampleRule
+from pylda.fitting.fit import SampleRule
+from pylda.formula.syntax import names_in, parse
+from pylda.inputs.factors import in_order, used_levels
 
 Positions: TypeAlias = Sequence[int] | np.ndarray
 Pair: TypeAlias = tuple[Positions, Positions]

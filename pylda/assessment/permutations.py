@@ -9,18 +9,18 @@ import numpy as np
 from pylda.assessment.fitted import Judged
 from pylda.assessment.folds import Folding
 from pylda.assessment.printing import footnotes, rate_text
-from pylda.assessment.splits import RandomSeed, one_group_each, read_generator, shuffler
+from pylda.assessment.relabelling import Relabelling
 from pylda.assessment.trial import Trial, held_out
-from pylda.design import ColumnLike, Sample
+from pylda.core.blocks import BLOCK_CELLS
+from pylda.core.decision import allocate
+from pylda.core.moments import group_rows
+from pylda.data import ColumnLike, Sample
 from pylda.display import Result, Section, Sentence
 from pylda.errors import PyldaError, check_choice, check_count
-from pylda.models.normal import Linear, Quadratic
-from pylda.models.resampling import refitted_densities, without_each
-from pylda.numerics.blocks import BLOCK_CELLS
-from pylda.numerics.decision import allocate
-from pylda.numerics.moments import group_rows
-from pylda.numerics.relabelling import Relabelling
+from pylda.methods.refits import refitted_densities, without_each
+from pylda.methods.splits import RandomSeed, one_group_each, read_generator, shuffler
 from pylda.progress import progress
+from pylda.rules.normal.methods import Linear, Quadratic
 
 MOST_PERMUTATIONS = 10**8
 _NAMES = {"resubstitution": "resubstitution", "loo": "leave-one-out"}
@@ -154,7 +154,7 @@ class _Scorer:
             and not (method.shrinkage or fit.method.selector or sample.weights is not None)
             and p < (_WIDEST_BATCHED_QDA if method.separate else n)
         ):
-            prior, lost = None if fit.asked.prior is None else fit.stakes.prior, int(method.method != "mle")
+            prior, lost = None if fit.asked.prior is None else fit.prior_and_cost.prior, int(method.method != "mle")
             batched = Relabelling.of(sample.x.block(), len(sample.levels), method.separate, prior, lost, method.tol)
         return cls(trial, leave_one_out, folds, batched)
 
@@ -179,16 +179,16 @@ class _Scorer:
 
     def refitted(self, codes: np.ndarray) -> float:
         fit, sample = self.trial.fit, _relabelled(self.trial.sample, codes)
-        stakes = fit.stakes
+        prior_and_cost = fit.prior_and_cost
         if fit.asked.prior is None and fit.asked.method.uses_prior:
             # Units of unequal size change the groups' shares, and the observed shares would favour the observed labels.
             totals = np.bincount(codes, sample.weights)
-            stakes = replace(stakes, prior=totals / totals.sum())
+            prior_and_cost = replace(prior_and_cost, prior=totals / totals.sum())
         if self.folds is None:
             densities = refitted_densities(fit.method, sample, self.leave_one_out)
-            allocated = allocate(sample.x, densities, stakes, sample.blueprint.columns)
+            allocated = allocate(sample.x, densities, prior_and_cost, sample.blueprint.columns)
         else:
-            allocated = held_out(sample, self.folds, without_each(fit.method, sample, self.folds), stakes)
+            allocated = held_out(sample, self.folds, without_each(fit.method, sample, self.folds), prior_and_cost)
         return float(np.average(allocated == codes, weights=sample.weights))
 
 

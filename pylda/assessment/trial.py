@@ -7,15 +7,15 @@ import numpy as np
 
 from pylda.assessment.fitted import sample_rule
 from pylda.assessment.marks import Folds, marking_columns, read_folds, read_marks
-from pylda.assessment.splits import memberships
-from pylda.design import Blueprint, ColumnLike, Factor, RowLabels, Sample, label
-from pylda.design.syntax import names_in, parse
+from pylda.core.blocks import BLOCK_CELLS
+from pylda.core.decision import BlockDensities, PriorAndCost, allocate, of_block
+from pylda.core.model import Model
+from pylda.core.moments import group_rows
+from pylda.data import Blueprint, ColumnLike, Factor, RowLabels, Sample, label
 from pylda.errors import PyldaError, listing
-from pylda.models import SampleRule
-from pylda.numerics.blocks import BLOCK_CELLS
-from pylda.numerics.decision import BlockDensities, Stakes, allocate, of_block
-from pylda.numerics.model import Model
-from pylda.numerics.moments import group_rows
+from pylda.fitting.fit import SampleRule
+from pylda.formula.syntax import names_in, parse
+from pylda.methods.splits import memberships
 from pylda.tables import cross_counts
 
 _FEW_FOLDS = 20
@@ -111,17 +111,17 @@ def held_out(
     sample: Sample,
     folds: Sequence[np.ndarray],
     models: Iterable[Model],
-    stakes: Stakes,
+    prior_and_cost: PriorAndCost,
     posterior: np.ndarray | None = None,
 ) -> np.ndarray:
     """Allocate each fold's rows by its own model, filling `posterior` (groups x rows) if it is wanted."""
     (n, p), groups, names = sample.x.shape, len(sample.levels), sample.blueprint.columns
     if n * p > BLOCK_CELLS and len(folds) <= _FEW_FOLDS and n > 10 * p * len(folds) * groups:
-        return allocate(sample.x, _side_by_side(folds, list(models), groups), stakes, names, posterior)
+        return allocate(sample.x, _side_by_side(folds, list(models), groups), prior_and_cost, names, posterior)
     allocated = np.empty(n, np.min_scalar_type(-groups))
     for rows, model in zip(folds, models, strict=True):
         own = None if posterior is None else np.empty((len(posterior), len(rows)))
-        allocated[rows] = allocate(sample.x.take(rows), of_block(model.log_densities), stakes, names, own)
+        allocated[rows] = allocate(sample.x.take(rows), of_block(model.log_densities), prior_and_cost, names, own)
         if posterior is not None:
             posterior[:, rows] = own
     return allocated

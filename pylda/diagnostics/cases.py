@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pylda.design import Groups, MatrixLike, RowLabels, Rows, Sample
+from pylda.core.columns import Columns
+from pylda.core.moments import Moments, group_rows
+from pylda.data import Groups, MatrixLike, RowLabels, Rows, Sample
+from pylda.data.no_rows import Statistics
+from pylda.diagnostics.mcd import Estimate
+from pylda.distances.matrices import read_matrix
+from pylda.distances.metrics import sample_whitening
 from pylda.errors import PyldaError, counted, listing, warn
-from pylda.models import Rule, SampleRule
-from pylda.models.no_rows import Statistics
-from pylda.neighbors.matrices import read_matrix
-from pylda.numerics.columns import Columns
-from pylda.numerics.mcd import Estimate
-from pylda.numerics.metrics import sample_whitening
-from pylda.numerics.moments import Moments, group_rows
+from pylda.fitting.fit import SampleRule
+from pylda.fitting.rule import Rule
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,16 +5,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from pylda.design import DataLike, MatrixLike
+from pylda.core.moments import residuals
+from pylda.core.whitening import squared_norms
+from pylda.data import DataLike, MatrixLike
 from pylda.diagnostics.cases import Cases, ChiSquarePlot, Stratum, read_cases
+from pylda.diagnostics.normal_statistics import henze_zirkler, kurtosis, mardia_tests, skewness, skewness_work
 from pylda.display import INTERNAL, Result, ResultFrame, Section
 from pylda.errors import PyldaError, counted
+from pylda.fitting.fit import SampleRule, read_data, warn_of_constant_columns
 from pylda.inference.printing import section_of_tests
-from pylda.models import SampleRule
-from pylda.models.fit import read_data, warn_of_constant_columns
-from pylda.numerics.moments import residuals
-from pylda.numerics.normality import henze_zirkler, kurtosis, mardia_tests, skewness, skewness_work
-from pylda.numerics.whitening import squared_norms
 
 # Henze and Zirkler's statistic takes every pair of rows, and in many dimensions its terms are lost to rounding.
 MOST_PAIRED_ROWS = 100_000

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from pylda.design import MatrixLike
+from pylda.data import MatrixLike
 from pylda.diagnostics.cases import ChiSquarePlot, Stratum, read_cases
+from pylda.diagnostics.mcd import robust_distances
 from pylda.display import ResultFrame
 from pylda.errors import PyldaError, warn
-from pylda.models import LDA, SampleRule
-from pylda.models.arguments import read_flag, read_number
-from pylda.numerics.mcd import robust_distances
+from pylda.fitting.arguments import read_flag, read_number
+from pylda.fitting.fit import SampleRule
+from pylda.rules.normal.linear import LDA
 
 MOST_ROBUST_CASES = 100_000_000
 

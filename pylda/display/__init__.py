@@ -1,6 +1,6 @@
 """R's layout of numbers, vectors, matrices and tables, and the same content as HTML, Markdown and LaTeX."""
 
-from pylda.design import label
+from pylda.data import label
 from pylda.display.cells import Section, Sentence
 from pylda.display.frames import ResultFrame
 from pylda.display.numbers import format_numbers

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from pylda.design import label
+from pylda.data import label
 from pylda.display.numbers import format_numbers
 from pylda.errors import PyldaError, check_count
 

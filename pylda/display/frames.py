@@ -7,15 +7,9 @@ from typing import Any, TextIO, TypeAlias
 
 import pandas as pd
 
-from pylda.design import label
+from pylda.data import label
 from pylda.display.cells import Section, exported
-from pylda.display.markup import (
-    captioned_html,
-    captioned_markdown,
-    escape_latex,
-    escape_markdown,
-    without_mathjax,
-)
+from pylda.display.markup import captioned_html, captioned_markdown, escape_latex, escape_markdown, without_mathjax
 from pylda.display.result import Exportable, read_caption
 
 Destination: TypeAlias = str | PathLike[str] | TextIO | None

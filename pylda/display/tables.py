@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
-from pylda.design import label
+from pylda.data import label
 from pylda.display.cells import MOST_CELLS, Section, TableLike, table_cells
 from pylda.display.frames import PandasExports
 from pylda.display.result import Printable, Result

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from pylda.design import Blueprint
-from pylda.design.blueprint import Coding
-from pylda.design.syntax import Call, Chain, Expression
-from pylda.design.terms import Run
+from pylda.data import Blueprint
+from pylda.data.blueprint import Coding
+from pylda.formula.syntax import Call, Chain, Expression
+from pylda.formula.terms import Run
 
 
 def codings_of(blueprint: Blueprint) -> list[Coding]:

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pylda.models import LDA, Rule
-from pylda.numerics.whitening import squared_norms
-from pylda.regularised.model import Regularised
+from pylda.core.whitening import squared_norms
+from pylda.fitting.rule import Rule
+from pylda.rules.normal.linear import LDA
+from pylda.rules.rda.model import Regularised
 
 
 class LinearFunctions(NamedTuple):

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from pylda.assessment.fitted import HasFit, check_rule
-from pylda.design import NewData
-from pylda.models.rule import Rule, joined
+from pylda.data import NewData
+from pylda.fitting.rule import Rule, joined
 
 
 def model_matrix(fit: Rule | HasFit, newdata: NewData | None = None) -> pd.DataFrame:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pylda.design import Sample
+from pylda.core.decision import map_rows
+from pylda.core.pooled import Discriminants
+from pylda.core.whitening import squared_norms
+from pylda.data import Sample
 from pylda.display import ResultFrame, label
-from pylda.models import QDA, SampleRule
-from pylda.numerics.decision import map_rows
-from pylda.numerics.linear import Discriminants
-from pylda.numerics.projection import project
-from pylda.numerics.whitening import squared_norms
+from pylda.fitting.fit import SampleRule
+from pylda.rules.normal.projection import project
+from pylda.rules.normal.quadratic import QDA
 from pylda.tables import cross_counts
 
 
@@ -42,7 +43,7 @@ class Allocations:
 
     def error_rates(self) -> pd.DataFrame:
         """Each group's error rate, and their average under the prior."""
-        counts, prior, levels = self.counts(), self.fit.stakes.prior, self.fit.groups.levels
+        counts, prior, levels = self.counts(), self.fit.prior_and_cost.prior, self.fit.groups.levels
         sizes, sure = counts.sum(axis=1), self.counts(self.posterior.max(axis=1))
         # The share of the population that is rightly allocated to a group is the mean over all cases of their
         # posterior of it, where they are allocated to it. Stratified, each group's cases count by its prior.

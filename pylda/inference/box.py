@@ -5,19 +5,18 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from pylda.design import Blueprint, ColumnLike, DataLike, Groups, MatrixLike, NaAction, Subset, VectorLike
+from pylda.core.manova import FTest
+from pylda.core.moments import Moments, triangular
+from pylda.data import Blueprint, ColumnLike, DataLike, Groups, MatrixLike, NaAction, Subset, VectorLike
+from pylda.data.no_rows import Statistics, kept_moments
 from pylda.display import INTERNAL, Result, Section, Sentence
 from pylda.errors import PyldaError, listing
+from pylda.fitting.call import given_data
+from pylda.fitting.fit import SampleRule, read_data
 from pylda.inference.printing import p_text
 from pylda.inference.tested import Tested
-from pylda.models import SampleRule
-from pylda.models.call import given_data
-from pylda.models.fit import read_data
-from pylda.models.no_rows import Statistics, kept_moments
-from pylda.models.normal import Quadratic
-from pylda.models.statistics import refuse_data_with_fit
-from pylda.numerics.manova import FTest
-from pylda.numerics.moments import Moments, triangular
+from pylda.rules.normal.methods import Quadratic
+from pylda.rules.normal.statistics import refuse_data_with_fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pylda.models import LDA, QDA
-from pylda.numerics.manova import structure
-from pylda.numerics.whitening import squared_norms
+from pylda.core.manova import structure
+from pylda.core.whitening import squared_norms
+from pylda.rules.normal.linear import LDA
+from pylda.rules.normal.quadratic import QDA
 
 
 def covariance_root(fit: LDA) -> np.ndarray:

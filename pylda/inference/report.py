@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pylda.assessment.printing import square
+from pylda.data.no_rows import is_sized
 from pylda.display import INTERNAL, ResultFrame, Section, Table, label
 from pylda.errors import PyldaError
 from pylda.inference.allocations import Allocations
@@ -26,9 +27,10 @@ from pylda.inference.coefficients import (
 )
 from pylda.inference.printing import section_of_tests
 from pylda.inference.sample_tables import CONSTANT, SampleTables
-from pylda.models import LDA, QDA, RDA
-from pylda.models.gaussian import GaussianFit
-from pylda.models.no_rows import is_sized
+from pylda.rules.normal.fit import GaussianFit
+from pylda.rules.normal.linear import LDA
+from pylda.rules.normal.quadratic import QDA
+from pylda.rules.rda.fit import RDA
 
 _BARTLETT = ["eigenvalue", "proportion", "correlation", "wilks", "chisq", "df", "p_value"]
 _MOST_QUADRATIC_VARIABLES = 1000
@@ -176,12 +178,12 @@ class NormalSummary(Summary):
         determinant.
         """
         log_dets = self.fit.model.log_dets if isinstance(self.fit, QDA) else 0
-        penalty = log_dets - 2 * log_prior(self.fit.stakes.prior, omit_equal=True)
+        penalty = log_dets - 2 * log_prior(self.fit.prior_and_cost.prior, omit_equal=True)
         return ResultFrame(self.fit.group_distances(squared=True) + penalty)
 
     def _with_prior(self, functions: np.ndarray, terms: list[object], omit_equal: bool) -> pd.DataFrame:
         """A column of coefficients for each group, with the log of its prior added to the constant, which is last."""
-        constants = functions[-1] + log_prior(self.fit.stakes.prior, omit_equal)
+        constants = functions[-1] + log_prior(self.fit.prior_and_cost.prior, omit_equal)
         return ResultFrame(np.vstack([functions[:-1], constants]), [*terms, CONSTANT], self._levels)
 
 
@@ -273,7 +275,7 @@ class LDASummary(NormalSummary):
     @property
     def cutoff(self) -> float:
         """For two groups, the `midpoint` plus the log of the second's prior over the first's."""
-        return self.midpoint + float(np.log(self.fit.stakes.prior[1] / self.fit.stakes.prior[0]))
+        return self.midpoint + float(np.log(self.fit.prior_and_cost.prior[1] / self.fit.prior_and_cost.prior[0]))
 
     def _absent(self) -> tuple[str, ...]:
         return () if len(self._levels) == 2 else ("discriminant_vector", "midpoint", "cutoff")

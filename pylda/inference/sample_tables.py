@@ -6,14 +6,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from pylda.core.manova import FTest, Spectrum, between_root, hotelling, spectrum, structure, total_root
+from pylda.core.moments import Moments
+from pylda.core.pooled import Discriminants, Pooled, discriminants
+from pylda.core.whitening import squared_norms
 from pylda.display import INTERNAL, Result, ResultFrame
-from pylda.models import LDA, GroupStats, SampleRule, group_stats
-from pylda.models.gaussian import GaussianFit
-from pylda.models.normal import POOLED_TOL, Linear
-from pylda.numerics.linear import Discriminants, Pooled, discriminants
-from pylda.numerics.manova import FTest, Spectrum, between_root, hotelling, spectrum, structure, total_root
-from pylda.numerics.moments import Moments
-from pylda.numerics.whitening import squared_norms
+from pylda.fitting.fit import SampleRule
+from pylda.rules.normal.fit import GaussianFit
+from pylda.rules.normal.linear import LDA
+from pylda.rules.normal.methods import POOLED_TOL, Linear
+from pylda.rules.normal.statistics import GroupStats, group_stats
 
 CONSTANT = "(Constant)"
 
@@ -110,7 +112,7 @@ class SampleTables(Result):
             return False
         whole = fit.model.whitening.rank == found.p and fit.axes.rank == len(found.eigenvalues)
         # A single axis does not depend on the prior.
-        return whole and (len(found.eigenvalues) == 1 or np.allclose(fit.stakes.prior, self._shares, 1e-9, 0))
+        return whole and (len(found.eigenvalues) == 1 or np.allclose(fit.prior_and_cost.prior, self._shares, 1e-9, 0))
 
     @property
     def _shares(self) -> np.ndarray:

@@ -10,21 +10,21 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pylda.design import Blueprint, ColumnLike, DataLike, Label, MatrixLike, NaAction, Origin, Rows, Subset, VectorLike
-from pylda.design.syntax import Chain, Expression, deparse, parse
+from pylda.core.manova import wilks_test
+from pylda.data import Blueprint, ColumnLike, DataLike, Label, MatrixLike, NaAction, Origin, Rows, Subset, VectorLike
+from pylda.data.no_rows import NoRows, Statistics
 from pylda.display import INTERNAL, Result, ResultFrame, Section
 from pylda.errors import check_choice, check_count
+from pylda.fitting.arguments import read_number
+from pylda.fitting.call import FitCall, describe, given_data
+from pylda.fitting.fit import read_data
+from pylda.formula.syntax import Chain, Expression, deparse, parse
 from pylda.inference.printing import section_of_tests
 from pylda.inference.tested import Tested
-from pylda.models import LDA
-from pylda.models.arguments import read_number
-from pylda.models.call import Call, describe, given_data
-from pylda.models.fit import read_data
-from pylda.models.no_rows import NoRows, Statistics
-from pylda.models.normal import Linear, check_pooled
-from pylda.models.selectors import ByWilks, candidates_of, term_variables
-from pylda.numerics import selection
-from pylda.numerics.manova import wilks_test
+from pylda.rules.normal.linear import LDA
+from pylda.rules.normal.methods import Linear, check_pooled
+from pylda.selection import wilks as selection
+from pylda.selection.selectors import ByWilks, candidates_of, term_variables
 
 _OVERALL = ["wilks", "F", "p_value"]
 _TO_ENTER, _TO_REMOVE = ["F_to_enter", "p_to_enter"], ["F_to_remove", "p_to_remove"]
@@ -58,7 +58,7 @@ class Stepwise(Result):
     tested: Tested = field(metadata=INTERNAL)
     path: list[tuple[int, ...]] = field(metadata=INTERNAL)  # the chosen terms, at the start and after each step
     rows: Rows = field(metadata=INTERNAL)
-    asked: Call = field(metadata=INTERNAL)
+    asked: FitCall = field(metadata=INTERNAL)
 
     @property
     def niveau(self) -> float:
@@ -265,7 +265,7 @@ def _select(function: str, selector: ByWilks, given: tuple[object, object], opti
         steps["action"] = ["entered" if len(new) > len(old) else "removed" for old, new in pairwise(path)]
     data = {"data": second} if isinstance(first, str) else {"x": first, "grouping": second}
     shown = describe(data | dict(options), Linear()) | {"select": repr(selector)}
-    return Stepwise(steps, selector, tested, path, rows, Call(Linear(), None, selector, True, shown))
+    return Stepwise(steps, selector, tested, path, rows, FitCall(Linear(), None, selector, True, shown))
 
 
 def _step(before: selection.ChosenTerms, after: selection.ChosenTerms, term: int) -> list[float]:

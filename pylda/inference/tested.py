@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from pylda.design import Blueprint, Rows
-from pylda.models.fit import warn_of_constant_columns
-from pylda.models.no_rows import require_sizes
-from pylda.models.selection import varying_columns
-from pylda.numerics.moments import Moments
+from pylda.core.moments import Moments
+from pylda.data import Blueprint, Rows
+from pylda.data.no_rows import require_sizes
+from pylda.fitting.fit import warn_of_constant_columns
+from pylda.methods.choosing import varying_columns
 
 
 class Tested(NamedTuple):

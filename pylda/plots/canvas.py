@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
 import numpy as np
 import pandas as pd
 
-from pylda.design import Blueprint
+from pylda.data import Blueprint
 from pylda.display import label
 from pylda.display.cells import visible
 from pylda.errors import PyldaError, counted, listing

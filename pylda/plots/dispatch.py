@@ -20,21 +20,26 @@ from pylda.assessment import (
 )
 from pylda.diagnostics import Normality, Outliers
 from pylda.display import Table
+from pylda.distances.nearest import MetricComparison
 from pylda.errors import PyldaError
+from pylda.fitting.rule import Rule
 from pylda.inference import BoxM, Stepwise
 from pylda.inference.report import Summary
-from pylda.models import LDA, RDA, Rule, Tuning
-from pylda.models.normal import Linear
-from pylda.neighbors import MetricComparison, SyntheticSeries
-from pylda.plots import results, validation
+from pylda.methods.tuning import Tuning
 from pylda.plots.canvas import Axes
-from pylda.plots.diagnostics import plot_chi_square
-from pylda.plots.metrics import plot_metrics
-from pylda.plots.partitions import MOST_VARIABLES, partimat
-from pylda.plots.scores import plot_lda
-from pylda.plots.series import plot_series
-from pylda.plots.style import Frame, apply_frame, check_options
-from pylda.plots.tuning import plot_tuning
+from pylda.plots.fits.partitions import MOST_VARIABLES, partimat
+from pylda.plots.fits.scores import plot_lda
+from pylda.plots.results import tables as results
+from pylda.plots.results import validation
+from pylda.plots.results.diagnostics import plot_chi_square
+from pylda.plots.results.metrics import plot_metrics
+from pylda.plots.results.series import plot_series
+from pylda.plots.results.tuning import plot_tuning
+from pylda.plots.style import PanelStyle, apply_frame, check_options
+from pylda.rules.normal.linear import LDA
+from pylda.rules.normal.methods import Linear
+from pylda.rules.rda.fit import RDA
+from pylda.series.bootstrap import SyntheticSeries
 
 
 @singledispatch
@@ -117,10 +122,10 @@ def _framed(draw: Callable[..., Axes]) -> Callable[..., Axes]:
     """A result's plot, taking limits and titles too."""
 
     def framed(result: object, /, **options: object) -> Axes:
-        frame = {name: options.pop(name) for name in Frame.__annotations__ if name in options}
+        frame = {name: options.pop(name) for name in PanelStyle.__annotations__ if name in options}
         check_options("plot", options, signature(draw).parameters)
         axes = draw(result, **options)
-        apply_frame(np.ravel(axes).tolist(), cast(Frame, frame))
+        apply_frame(np.ravel(axes).tolist(), cast(PanelStyle, frame))
         return axes
 
     return framed

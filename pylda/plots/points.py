@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pylda.models.arguments import read_number
-from pylda.numerics.moments import Moments, group_rows
-from pylda.numerics.populations import Population
+from pylda.core.moments import Moments, group_rows
+from pylda.core.populations import Population
+from pylda.fitting.arguments import read_number
 from pylda.plots.canvas import AS_TEXT, FEW_GROUPS, INK, Axes, Entry, Look, group_keys, key, swatch
 from pylda.plots.style import Appearance
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pylda.design import ColumnLike, Groups, Rows, factorize
+from pylda.data import ColumnLike, Groups, Rows, factorize
 from pylda.display import label
 from pylda.errors import PyldaError, listing
-from pylda.models.call import UnknownArgument
+from pylda.fitting.call import UnknownArgument
 from pylda.plots import canvas
 from pylda.plots.canvas import AS_TEXT, Axes, Colour, Look
-from pylda.plots.regions import Window
+from pylda.plots.fits.regions import Window
 
 MOST_LABELS = 2000
 
@@ -40,7 +40,7 @@ _INSTEAD = {
 }
 
 
-class Frame(TypedDict, total=False):
+class PanelStyle(TypedDict, total=False):
     """The limits and titles of a plot."""
 
     xlim: Sequence[float] | None
@@ -50,7 +50,7 @@ class Frame(TypedDict, total=False):
     main: str | None
 
 
-class Style(Frame, total=False):
+class Style(PanelStyle, total=False):
     """Those, and how its points look: by a value for each group or for each row, or by a column's name."""
 
     col: ArrayLike | Mapping[object, object] | None
@@ -99,11 +99,11 @@ def read_limits(argument: str, limits: Sequence[float] | None) -> tuple[float, f
     return ends[0], ends[1]
 
 
-def read_window(style: Frame) -> Window:
+def read_window(style: PanelStyle) -> Window:
     return read_limits("xlim", style.get("xlim")), read_limits("ylim", style.get("ylim"))
 
 
-def apply_frame(axes: Sequence[Axes], style: Frame, pad: float | None = None) -> None:
+def apply_frame(axes: Sequence[Axes], style: PanelStyle, pad: float | None = None) -> None:
     """Set the limits and titles that were given. `main` goes above whatever the plot says of itself."""
     xlim, ylim = read_window(style)
     for ax in axes:

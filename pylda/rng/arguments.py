@@ -5,8 +5,8 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from pylda.design.factors import Factor, as_factor, as_vector, in_order
 from pylda.errors import PyldaError, check_count, listing
+from pylda.inputs.factors import Factor, as_factor, as_vector, in_order
 
 MAX_DRAWS = 10**9
 MAX_ITEMS = 45 * 10**14  # R's own limit

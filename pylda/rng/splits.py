@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from pylda.design.bases import interval_names
-from pylda.design.factors import Factor, collation, label, used_levels
+from pylda.core.moments import group_rows
 from pylda.errors import PyldaError
-from pylda.numerics.moments import group_rows
+from pylda.formula.bases import interval_names
+from pylda.inputs.factors import Factor, collation, label, used_levels
 from pylda.rng.sampling import without_replacement
 from pylda.rng.stream import Stream
 

@@ -1,4 +1,8 @@
-"""The likelihood ratio rule."""
+"""The likelihood ratio rule: the highest log likelihood of the sample and one more case, were that case in each group.
+
+A case at a squared distance q from the mean of a group of n, measured by the scatter W, multiplies |W| by
+1 + q*n/(n+1). The maximised likelihood is a power of |W|, so nothing needs to be estimated again.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,19 +11,55 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pylda.design import Blueprint, ColumnLike, DataLike, MatrixLike, NaAction, Sample, Subset, VectorLike
+from pylda.core.decision import BlockDensities
+from pylda.core.downdating import inflation, linear_left_out, remaining_share
+from pylda.core.model import Model
+from pylda.core.moments import Moments
+from pylda.core.pooled import Pooled
+from pylda.core.populations import Population
+from pylda.core.separate import Separate
+from pylda.data import Blueprint, ColumnLike, DataLike, MatrixLike, NaAction, Sample, Subset, VectorLike
+from pylda.data.no_rows import Statistics
 from pylda.errors import PyldaError, check_choice
-from pylda.models import Method, Model, SampleRule
-from pylda.models.linear import review_as_lda
-from pylda.models.no_rows import Statistics
-from pylda.models.normal import POOLED_TOL, SEPARATE_TOL, Linear, Quadratic
-from pylda.models.selection import Select
-from pylda.numerics.decision import BlockDensities
-from pylda.numerics.likelihood_ratio import pooled_left_out, pooled_likelihoods, separate_left_out, separate_likelihoods
-from pylda.numerics.linear import Pooled
-from pylda.numerics.moments import Moments
-from pylda.numerics.populations import Population
-from pylda.numerics.quadratic import Separate
+from pylda.fitting.fit import SampleRule
+from pylda.methods.choosing import Select
+from pylda.methods.method import Method
+from pylda.rules.normal.linear import review_as_lda
+from pylda.rules.normal.methods import POOLED_TOL, SEPARATE_TOL, Linear, Quadratic
+
+
+def pooled_likelihoods(model: Pooled, x: np.ndarray) -> np.ndarray:
+    found = _pooled(model.counts, model.counts.sum(), model.squared_distances(x) / model.dof)
+    found[:, model.counts == 0] = -np.inf
+    return found
+
+
+def pooled_left_out(model: Pooled, x: np.ndarray, codes: np.ndarray, tol: float) -> np.ndarray:
+    counts = model.counts - (codes[:, None] == np.arange(len(model.counts)))
+    return _pooled(counts, model.counts.sum() - 1, linear_left_out(model, x, codes, tol) * (-2 / (model.dof - 1)))
+
+
+def _pooled(n: np.ndarray, total: int, q: np.ndarray) -> np.ndarray:
+    return -(total + 1) / 2 * np.log1p(q * (n / (n + 1)))
+
+
+def separate_likelihoods(model: Separate, x: np.ndarray) -> np.ndarray:
+    p, q = x.shape[1], model.squared_distances(x) / model.dof
+    return _separate(np.maximum(model.counts, 1), p, model.log_dets + p * np.log(model.dof), q)
+
+
+def separate_left_out(model: Separate, x: np.ndarray, codes: np.ndarray, tol: float) -> np.ndarray:
+    own, p, q = (np.arange(len(codes)), codes), x.shape[1], model.squared_distances(x) / model.dof
+    log_dets, a = model.log_dets + p * np.log(model.dof), inflation(model.counts)[codes]
+    found = _separate(model.counts, p, log_dets, q)
+    remainder = remaining_share(a * q[own], np.array([w.least_eigenvalue for w in model.whitenings])[codes], tol)
+    found[own] = _separate(model.counts[codes] - 1, p, log_dets[codes] + np.log(remainder), a * a * q[own] / remainder)
+    return found
+
+
+def _separate(n: np.ndarray, p: int, log_det_scatter: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """n/2 log|W/n| - (n+1)/2 log|W'/(n+1)|: the one group's gain, as the others' likelihoods do not change."""
+    return (p * np.log(n) - log_det_scatter + (n + 1) * (p * np.log1p(1 / n) - np.log1p(q * (n / (n + 1))))) / 2
 
 
 def lr_rule(

@@ -13,18 +13,21 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pylda.design import MatrixLike, Rows
-from pylda.design.frames import open_frame
+from pylda.chunks import Batches, open_rows
+from pylda.core.blocks import row_blocks
+from pylda.core.decision import map_rows
+from pylda.data import MatrixLike, Rows
+from pylda.data.no_rows import NoRows
 from pylda.errors import PyldaError, counted, listing
 from pylda.export.functions import LinearFunctions, linear_functions
-from pylda.models import Method, Prediction, SampleRule
-from pylda.models.arguments import Prior
-from pylda.models.call import Call, describe, options_of
-from pylda.models.no_rows import NoRows
-from pylda.models.selection import Select
-from pylda.numerics.blocks import row_blocks
-from pylda.numerics.decision import map_rows
-from pylda.numerics.projection import project
+from pylda.fitting.arguments import Prior
+from pylda.fitting.call import FitCall, describe, options_of
+from pylda.fitting.fit import SampleRule
+from pylda.fitting.prediction import Prediction
+from pylda.inputs.frames import open_frame
+from pylda.methods.choosing import Select
+from pylda.methods.method import Method
+from pylda.rules.normal.projection import project
 from pylda.sklearn.inputs import (
     NO_ROWS,
     in_fitted_order,
@@ -34,7 +37,6 @@ from pylda.sklearn.inputs import (
     with_batch,
     with_response,
 )
-from pylda.streaming import Batches, open_rows
 
 _IMPUTE = "Impute each NaN, as SimpleImputer does, or drop its row"
 
@@ -62,7 +64,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _fit_to(self, rows: Rows, method: Method) -> SampleRule:
         shown = describe({**options_of(method), "select": self.select}, method)
-        fit = self._kind.fitted_to(rows, Call(method, self.prior, self.select, True, shown))
+        fit = self._kind.fitted_to(rows, FitCall(method, self.prior, self.select, True, shown))
         return fit.without_rows(NO_ROWS)
 
     @contextmanager
@@ -210,7 +212,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _log_prior(self) -> np.ndarray:
         with np.errstate(divide="ignore"):
-            return np.log(self.fit_.stakes.prior)
+            return np.log(self.fit_.prior_and_cost.prior)
 
     def _with_prior(self, linear: LinearFunctions, as_odds: bool) -> LinearFunctions:
         coefficients = self._by_class(linear.coefficients, 0)
@@ -257,7 +259,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     @property
     def priors_(self) -> np.ndarray:
         """The prior probability of each class."""
-        return self._by_class(self.fit_.stakes.prior.copy(), 0)
+        return self._by_class(self.fit_.prior_and_cost.prior.copy(), 0)
 
     @property
     def means_(self) -> np.ndarray:

@@ -7,14 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from pylda.design import MatrixLike, Rows
+from pylda.data import MatrixLike, Rows
 from pylda.errors import PyldaError, check_count, counted, warn
-from pylda.models import LDA, QDA, RDA, Method, SampleRule
-from pylda.models.arguments import Prior, Seed
-from pylda.models.linear import axis_names
-from pylda.models.normal import Estimate, Linear, NormalMethod, Quadratic, Shrinkage
-from pylda.models.regularised import Regularising
-from pylda.models.selection import Select
+from pylda.fitting.arguments import Prior, Seed
+from pylda.fitting.fit import SampleRule
+from pylda.methods.choosing import Select
+from pylda.methods.method import Method
+from pylda.rules.normal.linear import LDA, axis_names
+from pylda.rules.normal.methods import Estimate, Linear, NormalMethod, Quadratic, Shrinkage
+from pylda.rules.normal.quadratic import QDA
+from pylda.rules.rda.fit import RDA, Regularising
 from pylda.sklearn.adapter import Classifier, require_complete
 
 # With fewer degrees of freedom, a column may well be constant within classes, or a class too small, by chance.

@@ -10,15 +10,15 @@ from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from pylda.design import Blueprint, Groups, MatrixLike, Origin, Sample, Weighting
-from pylda.design.frames import open_frame, open_matrix
-from pylda.design.syntax import deparse, names_in
-from pylda.design.terms import sides
+from pylda.core.blocks import row_blocks
+from pylda.core.decision import complete_block
+from pylda.core.moments import Moments, merge
+from pylda.data import Blueprint, Groups, MatrixLike, Origin, Sample, Weighting
+from pylda.data.no_rows import NoRows
 from pylda.errors import PyldaError, listing
-from pylda.models.no_rows import NoRows
-from pylda.numerics.blocks import row_blocks
-from pylda.numerics.decision import complete_block
-from pylda.numerics.moments import Moments, merge
+from pylda.formula.syntax import deparse, names_in
+from pylda.formula.terms import sides
+from pylda.inputs.frames import open_frame, open_matrix
 
 NO_ROWS = "a scikit-learn estimator keeps none"
 

@@ -18,7 +18,7 @@ from pylda import (
     ml_rule,
     qda,
 )
-from pylda.assessment.splits import draw_folds
+from pylda.methods.splits import draw_folds
 
 SIZES = np.array([12, 16, 22])
 PRIOR = SIZES / SIZES.sum()

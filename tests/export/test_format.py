@@ -10,14 +10,14 @@ import pandas as pd
 import pytest
 
 from pylda import load, summary
-from pylda.design import Blueprint, Groups, Origin
-from pylda.numerics.linear import Discriminants, Pooled
-from pylda.numerics.moments import Moments
-from pylda.numerics.quadratic import Separate
-from pylda.numerics.whitening import Whitening
-from pylda.regularised.bends import Bends
-from pylda.regularised.choice import Choice, Setting, Tails, Trial
-from pylda.regularised.model import Covariance, Regularised, Term
+from pylda.core.moments import Moments
+from pylda.core.pooled import Discriminants, Pooled
+from pylda.core.separate import Separate
+from pylda.core.whitening import Whitening
+from pylda.data import Blueprint, Groups, Origin
+from pylda.rules.rda.choice import Choice, Setting, Tails, Trial
+from pylda.rules.rda.model import Covariance, Regularised, Term
+from pylda.rules.rda.transformation import Transformation
 
 SAMPLES = sorted((Path(__file__).parent / "format1").glob("*.json"))
 
@@ -57,6 +57,6 @@ def test_no_class_has_gained_a_field_that_saving_would_drop():
     """If one has, save it, give it a default for older files, and raise the format's version."""
     saved = {
         Blueprint: 9, Groups: 2, Origin: 6, Moments: 5, Pooled: 4, Separate: 4, Whitening: 8, Discriminants: 5,
-        Regularised: 10, Term: 3, Covariance: 3, Bends: 3, Choice: 8, Trial: 5, Setting: 3, Tails: 2,
+        Regularised: 10, Term: 3, Covariance: 3, Transformation: 3, Choice: 8, Trial: 5, Setting: 3, Tails: 2,
     }  # fmt: skip
     assert {kind: len(dataclasses.fields(kind)) for kind in saved} == saved

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pylda import PyldaError, PyldaWarning, fisher_rule, lda, qda, rda, scoring_sql
-from pylda.design.functions import FUNCTIONS
+from pylda.formula.functions import FUNCTIONS
 
 pytestmark = pytest.mark.filterwarnings("ignore:variables are collinear")
 each_fit = pytest.mark.parametrize("fn", [lda, qda, rda])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 from pylda import PyldaError, dataset, greedy_wilks, lda, summary
-from pylda.numerics.manova import FTest
+from pylda.core.manova import FTest
 
 RECORDED = json.loads((Path(__file__).parents[1] / "reference" / "inference.json").read_text())["stepwise"]
 IRIS, MPG = dataset("iris"), dataset("mpg")

@@ -7,7 +7,7 @@ from pylda.errors import PyldaError
 from pylda.export.saving.fields import Fields
 from pylda.export.saving.files import read_file, write_file
 from pylda.export.saving.fits import read_rule, rule_fields
-from pylda.models import Rule
+from pylda.fitting.rule import Rule
 
 __all__ = ["load", "save"]
 

@@ -5,16 +5,16 @@ from typing import get_args
 
 import numpy as np
 
-from pylda.design import Blueprint
-from pylda.design.bases import State
-from pylda.design.blueprint import Coding, Contrasts, width
-from pylda.design.factors import Factor, Kind
-from pylda.design.syntax import INDEXING, Call, Constant, Expression, Selection, deparse, map_branches, parse
-from pylda.design.terms import MAX_TERMS, Run
-from pylda.design.values import Matrix, Value
+from pylda.data import Blueprint
+from pylda.data.blueprint import Coding, Contrasts, width
 from pylda.export.expressions import codings_of, expressions_of
 from pylda.export.saving.fields import Fields, Object, matrix, number, vector
 from pylda.export.saving.labels import index, labels
+from pylda.formula.bases import State
+from pylda.formula.syntax import INDEXING, Call, Constant, Expression, Selection, deparse, map_branches, parse
+from pylda.formula.terms import MAX_TERMS, Run
+from pylda.inputs.factors import Factor, Kind
+from pylda.inputs.values import Matrix, Value
 
 _NUMBER_TYPES = ("float64", "float32", "float16", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)))
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from pylda.core.pooled import Discriminants, Pooled
+from pylda.core.separate import Separate
+from pylda.core.whitening import Whitening
 from pylda.export.saving.fields import Fields, Object, matrix, number, vector
-from pylda.numerics.linear import Discriminants, Pooled
-from pylda.numerics.quadratic import Separate
-from pylda.numerics.whitening import Whitening
-from pylda.regularised.bends import Bends
-from pylda.regularised.choice import Choice, Setting, Tails, Trial
-from pylda.regularised.model import Covariance, Regularised, Term
-from pylda.regularised.normal import TunedPooled, TunedSeparate
+from pylda.rules.rda.choice import Choice, Setting, Tails, TriedSetting
+from pylda.rules.rda.model import Covariance, DistanceTerm, Regularised
+from pylda.rules.rda.normal import TunedPooled, TunedSeparate
+from pylda.rules.rda.transformation import Transformation
 
 
 def normal_fields(model: Pooled | Separate) -> Object:
@@ -119,9 +119,11 @@ def read_regularised(saved: Fields, groups: int, p: int) -> Regularised:
         axes = part.matrix("axes", p if basis is None else basis.shape[1], None)
         return Covariance(axes, part.vector("variances", axes.shape[1]), part.number("other_variance"))
 
-    def term(part: Fields) -> Term:
+    def term(part: Fields) -> DistanceTerm:
         count = 1 if len(part.parts("covariances")) == 1 else groups
-        return Term(part.number("weight"), tuple(map(covariance, part.parts("covariances", count))), _read_tails(part))
+        return DistanceTerm(
+            part.number("weight"), tuple(map(covariance, part.parts("covariances", count))), _read_tails(part)
+        )
 
     return Regularised(
         saved.matrix("means", groups, p),
@@ -137,13 +139,13 @@ def read_regularised(saved: Fields, groups: int, p: int) -> Regularised:
     )
 
 
-def _bends_fields(bends: Bends) -> Object:
+def _bends_fields(bends: Transformation) -> Object:
     return {"columns": vector(bends.columns), "origins": vector(bends.origins), "widths": vector(bends.widths)}
 
 
-def _read_bends(saved: Fields, p: int) -> Bends:
+def _read_bends(saved: Fields, p: int) -> Transformation:
     columns = saved.positions("columns", p)
-    return Bends(columns, saved.vector("origins", len(columns)), saved.vector("widths", len(columns)))
+    return Transformation(columns, saved.vector("origins", len(columns)), saved.vector("widths", len(columns)))
 
 
 def _tails_fields(tails: Tails | None) -> list[float | str] | None:
@@ -181,7 +183,7 @@ def _tuning_fields(choice: Choice) -> Object:
 
 def _read_tuning(saved: Fields) -> Choice:
     trials = tuple(
-        Trial(
+        TriedSetting(
             Setting(part.number("lambda"), part.number("gamma"), part.optional("variables", int)),
             _read_tails(part),
             part.number("weight"),

@@ -6,28 +6,33 @@ from typing import Any, get_args
 
 import numpy as np
 
-from pylda.design import Blueprint, Groups, Origin, Weighting
+from pylda.core.decision import PriorAndCost
+from pylda.core.model import Model
+from pylda.core.moments import Moments
+from pylda.core.whitening import Whitening
+from pylda.data import Blueprint, Groups, Origin, Weighting
+from pylda.data.no_rows import NoRows, is_sized
 from pylda.errors import PyldaError, listing, warn
 from pylda.export.saving import estimates, known
 from pylda.export.saving.design import design_fields, read_design
 from pylda.export.saving.fields import Fields, Object, matrix, vector
 from pylda.export.saving.labels import index
 from pylda.export.saving.plain import plain_fields, read_plain_fields
+from pylda.fitting.call import FitCall, options_of
+from pylda.fitting.fit import SampleRule
+from pylda.fitting.rule import Rule
 from pylda.inference import summary
-from pylda.models import LDA, QDA, RDA, Method, Model, Rule, SampleRule
-from pylda.models.call import Call, options_of
-from pylda.models.no_rows import NoRows, is_sized
-from pylda.models.normal import Linear, Quadratic
-from pylda.models.regularised import Regularising
-from pylda.models.selection import Select, choosing
-from pylda.models.selectors import ByWilks, HighestF, Selector
-from pylda.numerics.decision import Stakes
-from pylda.numerics.moments import Moments
-from pylda.numerics.selection import Direction, Thresholds
-from pylda.numerics.whitening import Whitening
+from pylda.methods.choosing import Select, choosing
+from pylda.methods.method import Method
 from pylda.rules.fisher import FirstAxis, Fisher, FisherRule
-from pylda.rules.known import CutpointRule, DensityRule
+from pylda.rules.known.rules import CutpointRule, DensityRule
 from pylda.rules.likelihood_ratio import LikelihoodRatio, LikelihoodRatioRule, Likelihoods
+from pylda.rules.normal.linear import LDA
+from pylda.rules.normal.methods import Linear, Quadratic
+from pylda.rules.normal.quadratic import QDA
+from pylda.rules.rda.fit import RDA, Regularising
+from pylda.selection.selectors import ByWilks, HighestF, Selector
+from pylda.selection.wilks import Direction, Thresholds
 
 _OWN = "own"
 _FITS: dict[str, tuple[type[SampleRule], type[Method]]] = {
@@ -56,7 +61,7 @@ def _common_fields(name: str, rule: Rule, blueprint: Blueprint) -> Object:
         "rule": name,
         "groups": index(levels),
         "declared_groups": None if levels.equals(declared) else index(declared),
-        "prior": vector(rule.stakes.prior),
+        "prior": vector(rule.prior_and_cost.prior),
         "design": design_fields(blueprint),
     }
 
@@ -112,7 +117,7 @@ def _read_fit(
     common: dict[str, Any] = {
         "blueprint": blueprint,
         "groups": groups,
-        "stakes": Stakes(prior),
+        "prior_and_cost": PriorAndCost(prior),
         "method": replace(method, method=method.method.settled(moments)),
         "rows": rows,
         "columns": columns,
@@ -194,11 +199,11 @@ def _call_fields(fit: SampleRule) -> Object:
     }
 
 
-def _read_call(saved: Fields, method: Method, groups: Groups, prior: np.ndarray) -> Call:
+def _read_call(saved: Fields, method: Method, groups: Groups, prior: np.ndarray) -> FitCall:
     how = saved.choice("prior", ("proportions", "equal", "given"))
     given = dict(zip(groups.levels, prior.tolist(), strict=True))
     shown = {str(name): str(text) for name, text in saved.of_type("arguments", list)}
-    return Call(
+    return FitCall(
         method, given if how == "given" else "equal" if how == "equal" else None, _read_select(saved), True, shown
     )
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from pylda.design import Blueprint, Groups
+from pylda.core.decision import PriorAndCost
+from pylda.data import Blueprint, Groups
 from pylda.errors import PyldaError, listing
 from pylda.export.saving.fields import Fields, Object, matrix, vector
 from pylda.export.saving.plain import plain_fields, read_plain, read_plain_fields
-from pylda.numerics.decision import Stakes
-from pylda.rules.densities import read_densities
-from pylda.rules.known import CutpointRule, Cuts, DensityRule, Known
+from pylda.rules.known.densities import read_densities
+from pylda.rules.known.rules import CutpointRule, Cuts, DensityRule, Known
 
 TITLES = {"ml_rule": "Maximum likelihood rule", "bayes_rule": "Bayes rule"}
 # The families of several variables, and the attributes that are their arguments.
@@ -25,7 +25,7 @@ _JOINT = {
 
 
 def density_fields(rule: DensityRule) -> Object:
-    cost = rule.stakes.cost
+    cost = rule.prior_and_cost.cost
     return {
         "densities": [_distribution_fields(group, given) for group, given in rule.densities.items()],
         "cost": None if cost is None else matrix(cost),
@@ -71,9 +71,14 @@ def read_density_rule(
     populations = read_densities(densities)[1]
     if populations[0].dimension != len(blueprint.columns):
         raise saved.wrong("densities", "of as many variables as the design has")
-    stakes = Stakes(prior, saved.matrix("cost", count, count) if "cost" in saved else None)
+    prior_and_cost = PriorAndCost(prior, saved.matrix("cost", count, count) if "cost" in saved else None)
     return DensityRule(
-        densities=densities, title=title, model=Known(populations), blueprint=blueprint, groups=groups, stakes=stakes
+        densities=densities,
+        title=title,
+        model=Known(populations),
+        blueprint=blueprint,
+        groups=groups,
+        prior_and_cost=prior_and_cost,
     )
 
 
@@ -84,4 +89,4 @@ def cutpoint_fields(rule: CutpointRule) -> Object:
 def read_cutpoint_rule(saved: Fields, blueprint: Blueprint, groups: Groups, prior: np.ndarray) -> CutpointRule:
     codes = saved.positions("groups", len(prior))
     model = Cuts(saved.vector("cuts", len(codes) - 1), codes)
-    return CutpointRule(model=model, blueprint=blueprint, groups=groups, stakes=Stakes(prior))
+    return CutpointRule(model=model, blueprint=blueprint, groups=groups, prior_and_cost=PriorAndCost(prior))

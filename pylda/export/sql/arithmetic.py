@@ -10,8 +10,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from pylda.design.bases import State
 from pylda.export.sql.query import INFINITY, Query, case, number
+from pylda.formula.bases import State
 
 
 def known(x: str) -> str:

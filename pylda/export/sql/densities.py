@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pylda.core.separate import Separate
 from pylda.errors import PyldaError
 from pylda.export.functions import linear_functions
 from pylda.export.sql.query import INFINITY, Query, case, number, total
-from pylda.models import SampleRule
-from pylda.numerics.quadratic import Separate
-from pylda.regularised.model import Regularised
+from pylda.fitting.fit import SampleRule
+from pylda.rules.rda.model import Regularised
 
 # Beyond this, the engines take many seconds to plan the query.
 MAX_COEFFICIENTS = 100_000

@@ -7,16 +7,20 @@ from collections.abc import Hashable, Mapping, Sequence
 import numpy as np
 
 from pylda.assessment.fitted import HasFit, check_rule
-from pylda.design import Blueprint
-from pylda.design.syntax import Call, Selection, names_in
+from pylda.core.decision import TIE
+from pylda.data import Blueprint
 from pylda.errors import PyldaError, listing, warn
 from pylda.export.expressions import expressions_of
 from pylda.export.sql.densities import MAX_COEFFICIENTS, log_densities
 from pylda.export.sql.query import MAX_COLUMNS, Query, case, number, string, total
 from pylda.export.sql.terms import design_columns
-from pylda.models import LDA, QDA, RDA, Rule, SampleRule
-from pylda.models.arguments import Cost, read_cost
-from pylda.numerics.decision import TIE
+from pylda.fitting.arguments import Cost, read_cost
+from pylda.fitting.fit import SampleRule
+from pylda.fitting.rule import Rule
+from pylda.formula.syntax import Call, Selection, names_in
+from pylda.rules.normal.linear import LDA
+from pylda.rules.normal.quadratic import QDA
+from pylda.rules.rda.fit import RDA
 
 # The largest of this many values is found in one step, by comparing each with the others.
 _HEAT = 6
@@ -71,7 +75,7 @@ def scoring_sql(
             f"The fit has {width:,} columns and {len(levels):,} groups, too many for SQLite's limit of "
             f"{MAX_COLUMNS:,} values in a row. Fit fewer variables, as select= does"
         )
-    costs = fit.stakes.cost if cost is None else read_cost(cost, levels, fit.groups.declared)
+    costs = fit.prior_and_cost.cost if cost is None else read_cost(cost, levels, fit.groups.declared)
     if costs is not None and costs.size > MAX_COEFFICIENTS:
         raise PyldaError(f"cost has {costs.size:,} entries, and the limit in SQL is {MAX_COEFFICIENTS:,}")
     kept = [keep] if isinstance(keep, str) else list(keep)
@@ -80,7 +84,7 @@ def scoring_sql(
     query = Query(table if isinstance(table, tuple) else (table,))
     outputs = list(map(query.column, kept))
     x = design_columns(query, fit.blueprint, _sources(fit.blueprint, columns))
-    is_best, posteriors = _decided(query, log_densities(query, fit, x), fit.stakes.prior, costs)
+    is_best, posteriors = _decided(query, log_densities(query, fit, x), fit.prior_and_cost.prior, costs)
     outputs += [case(zip(is_best, _literals(levels.tolist()), strict=True)), *posteriors]
     return query.select(list(zip(outputs, names, strict=True)))
 

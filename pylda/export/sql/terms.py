@@ -12,16 +12,8 @@ from functools import reduce
 
 import numpy as np
 
-from pylda.design import Blueprint
-from pylda.design.bases import State, entries
-from pylda.design.blueprint import Coding, contrast_table
-from pylda.design.factors import Factor
-from pylda.design.functions import evaluate, function_name, match_arguments
-from pylda.design.labels import label
-from pylda.design.operators import RELATIONS
-from pylda.design.syntax import INDEXING, Call, Chain, Constant, Expression, Selection, name_of, names_in
-from pylda.design.terms import Run
-from pylda.design.values import Matrix, Value, is_labels, is_missing, is_whole, numbers, rows_of, scalar
+from pylda.data import Blueprint
+from pylda.data.blueprint import Coding, contrast_table
 from pylda.errors import PyldaError
 from pylda.export.sql import arithmetic
 from pylda.export.sql.query import Query, case, number, string, switch
@@ -37,6 +29,14 @@ from pylda.export.sql.values import (
     refuse_times,
     truth,
 )
+from pylda.formula.bases import State, entries
+from pylda.formula.functions import evaluate, function_name, match_arguments
+from pylda.formula.operators import RELATIONS
+from pylda.formula.syntax import INDEXING, Call, Chain, Constant, Expression, Selection, name_of, names_in
+from pylda.formula.terms import Run
+from pylda.inputs.factors import Factor
+from pylda.inputs.labels import label
+from pylda.inputs.values import Matrix, Value, is_labels, is_missing, is_whole, numbers, rows_of, scalar
 
 MAX_LOOKUP = 20_000
 

@@ -7,12 +7,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pylda.design.factors import Kind
-from pylda.design.labels import label, match_labels
-from pylda.design.values import Value, numbers
 from pylda.errors import PyldaError
 from pylda.export.sql.arithmetic import known
 from pylda.export.sql.query import Query, number, string, switch
+from pylda.inputs.factors import Kind
+from pylda.inputs.labels import label, match_labels
+from pylda.inputs.values import Value, numbers
 
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, pd.Period, np.datetime64, np.timedelta64)
 

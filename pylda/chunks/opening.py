@@ -1,0 +1,137 @@
+"""The one entry from any data to its rows."""
+
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from pylda.chunks.reading import ChunkReader, chunk_reader
+from pylda.chunks.rows import ChunkedRows, not_in_memory
+from pylda.chunks.sources import READ_AGAIN, Chunks, open_source
+from pylda.chunks.tally import Tally, tally
+from pylda.data import ColumnLike, DataLike, FrameLike, MatrixLike, NaAction, Rows, Subset
+from pylda.data.memory import MemoryRows
+from pylda.data.reader import Reader
+from pylda.data.request import Request
+from pylda.errors import PyldaError
+from pylda.inputs.frames import open_frame, open_matrix
+
+
+def open_rows(
+    x: str | MatrixLike,
+    data: DataLike | None = None,
+    *,
+    subset: Subset | None = None,
+    na_action: NaAction = "omit",
+    freq: ColumnLike | None = None,
+    weights: ColumnLike | None = None,
+    separate: bool = False,
+    own: bool = True,
+    only_data: bool = False,
+    needs_memory: str | None = None,
+    needs_second_pass: str | None = None,
+) -> Rows:
+    """Check the caller's input, choose its rows and code its predictors.
+
+    Parameters
+    ----------
+    x : str, frame, matrix or vector
+        A formula, or the predictors.
+    data : frame, chunks or vector, optional
+        The formula's columns, or with predictors the grouping.
+    subset, na_action, freq, weights
+        As for `lda`.
+    separate : bool
+        Whether a pass over chunks should keep each group's scatter.
+    own : bool
+        False saves copying the data, for rows that are let go before the caller can edit it.
+    only_data : bool
+        True keeps the formula from reading the caller's variables.
+    needs_memory, needs_second_pass : str, optional
+        What is to be done, if chunks or an iterator cannot serve it. They are then refused before any pass.
+
+    Examples
+    --------
+    >>> rows = open_rows("g ~ x * f", {"g": [1, 1, 2, 2], "x": [0.5, 1.5, None, 4], "f": ["u", "v", "u", "v"]})
+    >>> rows.blueprint.columns.tolist(), rows.origin.dropped
+    (['x', 'fv', 'x:fv'], 1)
+    """
+    arguments = {"subset": subset, "na_action": na_action, "freq": freq, "weights": weights}
+    if not isinstance(x, str):
+        return _open(Request(None).changed({**arguments, "grouping": data}), x, {}, separate, own, only_data)
+    if source := open_source(data):
+        if needs_memory:
+            raise not_in_memory(needs_memory)
+        if needs_second_pass and not source.rereadable:
+            raise PyldaError(f"{needs_second_pass} {READ_AGAIN}")
+    return _open(Request(x).changed(arguments), source or data, {}, separate, own, only_data)
+
+
+def _open(
+    request: Request,
+    data: object,
+    outside: Mapping[str, object],
+    separate: bool,
+    own: bool = True,
+    only_data: bool = False,
+) -> Rows:
+    """The rows that a request finds in `data`. `outside` has the caller's variables that are already settled."""
+    if request.formula is not None and (source := open_source(data)):
+        source = source.owned() if own else source
+        return ChunkedRows.open(chunk_reader(request, source, outside, only_data), source, separate, _open)
+    frame = open_matrix(data, "x") if request.formula is None else open_frame(data, "data")
+    if isinstance(data, str | PathLike):
+        raise PyldaError("data must be a data frame, not a name or a path. Read the file first, as with pd.read_csv")
+    if frame is None and data is not None:
+        raise PyldaError(
+            f"With a formula, data must be a data frame or a dict of columns, not a {type(data).__name__}. "
+            "For a matrix, pass it and the grouping in place of the formula and data"
+        )
+    reader = Reader(frame.owned() if frame and own else frame, outside, only_data=only_data)
+    return MemoryRows.open(request, reader, _open, weakref.ref(data) if isinstance(data, pd.DataFrame) else None)
+
+
+@dataclass(frozen=True, eq=False)
+class Batches:
+    """The moments of rows that arrive a frame at a time, with no missing values. The formula reads only their columns.
+
+    A batch's `weights` are relative, unless they are `frequencies`. Without any, each of its rows has the weight 1.
+    """
+
+    _reader: ChunkReader
+    _separate: bool
+    _tally: Tally | None = None
+
+    @classmethod
+    def start(
+        cls,
+        formula: str,
+        frame: FrameLike,
+        separate: bool,
+        weights: np.ndarray | None = None,
+        frequencies: bool = False,
+    ) -> Self:
+        reader = chunk_reader(Request(formula, na_action="fail"), Chunks(iter([frame]), fixed=True), {}, only_data=True)
+        return cls(reader, separate).add(frame, weights, frequencies)
+
+    def add(self, frame: FrameLike, weights: np.ndarray | None = None, frequencies: bool = False) -> Self:
+        """These batches and one more."""
+        reader, earlier = self._reader, self._reader.request.weighting
+        request = replace(reader.request, weighting=None).changed({"freq" if frequencies else "weights": weights})
+        where = "the first batch" if self._tally is None else "this batch"
+        batch = tally(replace(reader, request=request).read(frame), where, self._separate, private=True)
+        # Once one batch has had relative weights, the whole has.
+        weighting = earlier if earlier == "weights" else request.weighting or earlier
+        return replace(
+            self,
+            _reader=replace(reader, request=replace(reader.request, weighting=weighting)),
+            _tally=batch if self._tally is None else self._tally.merged(batch),
+        )
+
+    def rows(self) -> Rows:
+        assert self._tally is not None
+        return ChunkedRows.of(self._reader, self._tally, None, _open)

@@ -1,0 +1,1 @@
+"""What most rules use. Arrays in and arrays out: nothing here knows about pandas, labels or formulas."""

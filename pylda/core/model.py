@@ -1,0 +1,68 @@
+"""What a rule estimates, apart from its rows, its labels and its printout."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from pylda.core.populations import Population
+
+if TYPE_CHECKING:
+    from pylda.core.pooled import Pooled
+
+
+class Model(Protocol):
+    """A rule's estimates. Subclass it and write `log_densities`; the rest is optional."""
+
+    def log_densities(self, x: np.ndarray) -> np.ndarray:
+        """A new rows x groups array: each group's log density, up to a constant in each row.
+
+        The rows are finite, and may be overwritten. Blocks of them can arrive on several threads at once.
+        """
+
+    def populations(self) -> Sequence[Population] | None:
+        """Each group's distribution. It gives plug-in error rates, and the curves in plots."""
+        return None
+
+    def linear_form(self) -> "Pooled | None":
+        """Normal groups with one covariance that allocate as this model does. They give exact error rates."""
+        return None
+
+    def landmarks(self) -> np.ndarray | None:
+        """For one variable: values so close together that the allocation changes at most once between two."""
+        populations = self.populations()
+        return None if populations is None else np.concatenate([each.landmarks() for each in populations])
+
+
+@dataclass(frozen=True, eq=False)
+class Narrowed(Model):
+    """A model of some of the columns, which takes rows with all of them."""
+
+    model: Model
+    columns: np.ndarray
+
+    def log_densities(self, x: np.ndarray) -> np.ndarray:
+        return self.model.log_densities(x[:, self.columns])
+
+
+def widened(model: Model, columns: np.ndarray | None) -> Model:
+    """A model that was fitted to `columns`, made to take whole rows. None stands for all the columns."""
+    if columns is None:
+        return model
+    return Narrowed(model.model, columns[model.columns]) if isinstance(model, Narrowed) else Narrowed(model, columns)
+
+
+def unwrapped(model: Model) -> tuple[Model, np.ndarray | None]:
+    """The inverse of `widened`."""
+    return (model.model, model.columns) if isinstance(model, Narrowed) else (model, None)
+
+
+@dataclass(frozen=True, eq=False)
+class Uninformed(Model):
+    """The model of no columns, under which the prior decides."""
+
+    counts: np.ndarray
+
+    def log_densities(self, x: np.ndarray) -> np.ndarray:
+        return np.tile(np.where(self.counts > 0, 0, -np.inf), (len(x), 1))

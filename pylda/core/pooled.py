@@ -1,0 +1,112 @@
+"""Normal groups with a common covariance, and their linear discriminants."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pylda.core.model import Model
+from pylda.core.populations import Normal
+from pylda.core.whitening import Whitening, squared_norms
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled(Model):
+    """Group sizes and means, and the whitening of their common covariance, which has `dof` degrees of freedom."""
+
+    counts: np.ndarray
+    means: np.ndarray
+    whitening: Whitening
+    dof: float
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        return self.counts @ self.means / self.counts.sum()
+
+    @cached_property
+    def whitened_means(self) -> np.ndarray:
+        return self.whitening.apply(self.means - self.centre)
+
+    @cached_property
+    def squared_separations(self) -> np.ndarray:
+        """Squared Mahalanobis distances between the group means."""
+        return squared_distances_to(self.whitened_means, self.whitened_means)
+
+    def squared_distances(self, x: np.ndarray) -> np.ndarray:
+        """Squared Mahalanobis distances from each row to each group mean."""
+        return squared_distances_to(self.whitening.apply(x - self.centre), self.whitened_means)
+
+    @cached_property
+    def classification_functions(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each group's log density, as coefficients (a row each) and a constant for rows less `centre`."""
+        constants = np.where(self.counts > 0, -squared_norms(self.whitened_means) / 2, -np.inf)
+        return self.whitening.coefficients(self.whitened_means.T).T, constants
+
+    def log_densities(self, x: np.ndarray) -> np.ndarray:
+        coefficients, constants = self.classification_functions
+        x -= self.centre
+        return (coefficients @ x.T).T + constants
+
+    def populations(self) -> list[Normal]:
+        return [Normal(mean, self.whitening) for mean in self.means]
+
+    def linear_form(self) -> "Pooled":
+        return self
+
+
+def squared_distances_to(z: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Squared Euclidean distances from rows to a few points, by differences, so that small ones stay exact."""
+    return np.array([squared_norms(z - point) for point in points]).T
+
+
+@dataclass(frozen=True, eq=False)
+class Discriminants:
+    """Fisher's discriminant axes. Scores are (x - centre) @ scaling, and `centroids` are the group means' scores.
+
+    The first `rank` axes are the ones to report. Any further ones are negligible beside a huge first axis, yet
+    still separate groups, so posteriors need them.
+    """
+
+    centre: np.ndarray
+    scaling: np.ndarray
+    svd: np.ndarray
+    centroids: np.ndarray
+    rank: int
+
+    def log_densities(self, scores: np.ndarray) -> np.ndarray:
+        densities = self.centroids @ scores.T
+        densities -= squared_norms(self.centroids)[:, None] / 2
+        return densities.T
+
+    def first(self, count: int) -> "Discriminants":
+        scaling, centroids = self.scaling[:, :count], self.centroids[:, :count]
+        return Discriminants(self.centre, scaling, self.svd[:count], centroids, min(count, self.rank))
+
+    def centred(self, means: np.ndarray, prior: np.ndarray) -> "Discriminants":
+        """The same axes, with their origin at the mean under another prior."""
+        centre = _weighted_mean(means, prior)
+        return replace(self, centre=centre, centroids=(means - centre) @ self.scaling)
+
+    def flipped(self, axis: int) -> "Discriminants":
+        signs = np.where(np.arange(len(self.svd)) == axis, -1, 1)
+        return replace(self, scaling=self.scaling * signs, centroids=self.centroids * signs)
+
+
+def _weighted_mean(means: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    return means[0] + prior @ (means - means[0])  # a large common offset stays out of the sum
+
+
+def discriminants(model: Pooled, prior: np.ndarray, between_dof: int, tol: float) -> Discriminants:
+    """The directions that maximise the prior-weighted variance of the means against the within-group variance."""
+    centre = _weighted_mean(model.means, prior)
+    whitened = model.whitening.apply(model.means - centre)
+    between = np.sqrt(prior * (sum(model.counts.tolist()) / between_dof))[:, None] * whitened
+    # Whitening on principal axes, then this SVD of the untransposed matrix, gives the signs that R gives.
+    _, svd, directions = np.linalg.svd(between, full_matrices=False)
+    possible = svd[: np.count_nonzero(prior) - 1].tolist()
+    top = max(possible, default=0)
+    tol = max(tol, 1e-14)  # below this, rounding noise would count as an axis
+    rank, needed = (sum(value > tol * scale for value in possible) for scale in (top, min(top, 1e4)))
+    directions = directions[:needed].T
+    axes = Discriminants(centre, model.whitening.coefficients(directions), svd[:needed], whitened @ directions, rank)
+    return axes.flipped(0) if axes.scaling.shape == (1, 1) and axes.scaling[0, 0] < 0 else axes

@@ -1,0 +1,87 @@
+"""Normal groups, each with a covariance of its own."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pylda.core.model import Model
+from pylda.core.moments import Moments, triangular
+from pylda.core.populations import Normal
+from pylda.core.rank import rounding
+from pylda.core.whitening import Whitening
+
+
+@dataclass(frozen=True, eq=False)
+class Separate(Model):
+    """Group sizes and means, and the whitening of each group's covariance, which has `dof` degrees of freedom."""
+
+    counts: np.ndarray
+    means: np.ndarray
+    whitenings: tuple[Whitening, ...]
+    dof: np.ndarray
+
+    @cached_property
+    def log_dets(self) -> np.ndarray:
+        return np.array([w.log_det for w in self.whitenings])
+
+    def squared_distances(self, x: np.ndarray) -> np.ndarray:
+        """Squared Mahalanobis distances from each row to each group mean, under that group's covariance."""
+        centred = np.empty_like(x)
+        pairs = zip(self.whitenings, self.means, strict=True)
+        return np.array([w.squared_lengths(np.subtract(x, mean, out=centred)) for w, mean in pairs]).T
+
+    def log_densities(self, x: np.ndarray) -> np.ndarray:
+        return (self.squared_distances(x) + self.log_dets) / -2
+
+    def populations(self) -> list[Normal]:
+        return list(map(Normal, self.means, self.whitenings))
+
+
+def no_density(p: int) -> Whitening:
+    """The whitening of a group without rows. Its infinite determinant gives it no density anywhere."""
+    return Whitening(np.zeros((p, 1)), np.inf, 1)
+
+
+def triangular_whitening(group: Moments, dof: float, tol: float) -> Whitening | None:
+    """Whiten by the inverse of the covariance's triangular factor.
+
+    None if the covariance is singular: some column, less its fit on the earlier ones, is under `tol` of its length,
+    or is nothing but rounding.
+    """
+    if len(group.root) < group.root.shape[1] or group.constant.any():
+        return None
+    root = triangular(group.root)
+    pivots = np.abs(root.diagonal())
+    least = (pivots / np.sqrt(group.sums_of_squares)).min()
+    if least < max(tol, 1e-13):
+        return None
+    matrix = np.linalg.inv(root) * dof**0.5
+    if (rounding(group) ** 2 @ matrix**2).max() >= 1:
+        return None
+    return Whitening(matrix, 2 * np.log(pivots / dof**0.5).sum(), least**2, upper=True)
+
+
+def triangular_scaling(metric: Whitening) -> np.ndarray:
+    """A whitening, rotated to be upper triangular with a positive diagonal."""
+    scaling = metric.matrix
+    if not metric.upper:
+        scaling = triangular(metric.coefficients(np.eye(metric.rank))[::-1].T).T[::-1, ::-1]  # an RQ factorisation
+    return scaling * np.sign(scaling.diagonal()) + 0.0
+
+
+def householder_signs(q: np.ndarray) -> np.ndarray:
+    """The signs that R's QR of a group gives the columns of its `triangular_scaling`.
+
+    They depend only on `q`, which is overwritten: the group's first p centred rows, whitened by that scaling and
+    divided by the root of its degrees of freedom.
+    """
+    signs = np.ones(q.shape[1])
+    if len(q) < len(signs):  # a shrunk group of so few rows has no such QR
+        return signs
+    # Doolittle's elimination in place, with each pivot first moved away from zero by its sign.
+    for j in range(len(q)):
+        q[j, j:] -= q[j, :j] @ q[:j, j:]
+        signs[j] = -1 if q[j, j] >= 0 else 1
+        q[j + 1 :, j] = (q[j + 1 :, j] - q[j + 1 :, :j] @ q[:j, j]) / (q[j, j] - signs[j])
+    return signs

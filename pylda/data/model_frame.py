@@ -1,0 +1,214 @@
+"""The one pipeline from a frame to a sample: evaluate the variables, choose the rows, learn the blueprint.
+
+Data in memory takes these steps once. Each chunk takes the first two, and example rows of all chunks the last.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pylda.core.columns import Columns
+from pylda.data.blueprint import Blueprint
+from pylda.data.checks import Findings, check_response, check_spelling, row_counters
+from pylda.data.reader import Reader
+from pylda.data.request import Request
+from pylda.data.rows import Groups, Origin, RowLabels
+from pylda.data.sample import Sample, each_case
+from pylda.data.subsets import RowChoice, choose_rows, missing_counts, of_rows, read_subset, read_weights
+from pylda.data.variables import Variables, code_terms, evaluate_response, evaluate_terms, fix_levels
+from pylda.errors import PyldaError, listing
+from pylda.formula.functions import evaluate, learning_calls
+from pylda.formula.syntax import Expression, deparse, names_in
+from pylda.formula.terms import Plan
+from pylda.inputs.alignment import shared_index
+from pylda.inputs.factors import Factor, in_order, index_of, used_levels
+from pylda.inputs.frames import Frame, as_value
+from pylda.inputs.values import Value, is_missing, not_numbers, rows_of
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFrame:
+    """The variables of a model on all rows of the data, and the `choice` among those rows. A matrix has no `plan`."""
+
+    request: Request
+    plan: Plan | None
+    reader: Reader
+    index: pd.Index
+    response: Factor
+    variables: Variables
+    weights: np.ndarray | None
+    choice: RowChoice
+
+    def of_kept(self, factor: Factor) -> Factor:
+        """A factor on the kept rows."""
+        return factor if self.choice.kept is None else factor._replace(codes=factor.codes[self.choice.kept])
+
+    def sample(self, x: Columns, codes: np.ndarray, levels: pd.Index, blueprint: Blueprint) -> Sample:
+        """The kept rows, given their design and groups."""
+        weights = None if self.weights is None else of_rows(self.weights, self.choice.kept)
+        return Sample(x, codes, levels, blueprint, weights, self.request.weighting == "freq")
+
+    def labels(self) -> RowLabels:
+        """The index of results for each row. Only ``na_action="exclude"`` keeps places for the dropped rows."""
+        selected, kept, complete = self.choice
+        if self.request.na_action != "exclude" or complete is None:
+            return RowLabels(self.index if kept is None else self.index.take(kept))
+        return RowLabels(self.index if selected is None else self.index.take(selected), np.flatnonzero(complete))
+
+    def origin(self) -> Origin:
+        notes = () if self.reader.frame is None else saved_index_notes(self.reader.frame, self.plan)
+        name, dropped = self.response.name or None, len(self.choice.dropped)
+        return Origin(self.request.formula, name, dropped, notes, self.request.weighting, self.request.unnamed)
+
+    def findings(self) -> Findings:
+        """What the caller should be warned of."""
+        frame, plan, dropped = self.reader.frame, self.plan, self.choice.dropped
+        unnamed = plan.dotted if plan else frame.positions if frame and frame.named else ()
+        found = Counter(("row counter", name) for name in row_counters(self.reader.numbers, unnamed))
+        if plan is None:
+            return found
+        for name in dict.fromkeys(name for tree in plan.removed for name in names_in(tree)):
+            if len(missing := self.reader.missing(name)) == len(self.index):
+                found["removed", deparse(name)] = int(of_rows(missing, self.choice.kept).sum())
+        if len(dropped):
+            model = {plan.response: self.response, **self.variables.values}
+            inputs = [self.reader.read(name) for name in {name for variable in model for name in names_in(variable)}]
+            for value in [*inputs, *(array for _, array in self.reader.numbers)]:
+                if len(rows_of(value)) == len(self.index):
+                    dropped = dropped[~is_missing(value, dropped)]
+            for variable, value in model.items():
+                found["undefined", deparse(variable)] = int(is_missing(value, dropped).sum())
+        return found
+
+
+def saved_index_notes(frame: Frame, plan: Plan | None) -> tuple[str, ...]:
+    """A line for the printout about each saved index that would have been a predictor."""
+    saved = frame.saved_index if plan is None or plan.dotted else []
+    if saved and plan:
+        named = {name for tree in (plan.response, *plan.variables) for name in names_in(tree)}
+        saved = [name for name in saved if name not in named]
+    return tuple(f"(column {name!r} is a saved index, and is left out)" for name in saved)
+
+
+@np.errstate(all="ignore")  # What log(-1) and 1/0 give is found in choosing the rows, which can name the column.
+def model_frame(request: Request, reader: Reader, plan: Plan | None) -> ModelFrame:
+    """Evaluate the variables on all rows, as R does, and then choose the rows."""
+    given = request.weights
+    weights_value = _weights_value(request, reader)
+    if plan and request.weighting == "freq" and not reader.states:
+        calls = [call for tree in (plan.response, *plan.variables) for call in learning_calls(tree)]
+        learn_calls(calls, reader, weights_value)
+    response = request.grouping if plan is None else evaluate_response(plan, reader)
+    assert response is not None
+    if (n := len(response.codes)) == 0:
+        raise PyldaError("There are no rows")
+    variables = _matrix_columns(request, reader, n) if plan is None else evaluate_terms(plan, reader, n)
+    variables.gaps[response.name or "grouping"] = response.codes < 0
+    reader.indexes += request.indexes.items()
+    selected = None if request.subset is None else read_subset(request.subset, reader, n)
+    weights = None
+    if request.weighting and weights_value is not None:
+        if isinstance(given, pd.Series | pd.DataFrame):
+            reader.indexes.append((request.weighting, given.index))
+        weights, selected = read_weights(weights_value, request.weighting, selected, n)
+        variables.gaps[given if isinstance(given, str) else request.weighting] = np.isnan(weights)
+    for value in [*reader.values.values(), *([response] if plan is None else [])]:
+        if isinstance(value, Factor):
+            check_spelling(value)
+    index = shared_index(reader.indexes, n)
+    choice = choose_rows(selected, variables.numbers, variables.gaps, n, request.na_action)
+    return ModelFrame(request, plan, reader, index, response, variables, weights, choice)
+
+
+def _weights_value(request: Request, reader: Reader) -> Value | None:
+    if request.weights is None:
+        return None
+    if isinstance(request.weights, str):
+        return reader.read(request.weights)
+    return as_value(request.weights, str(request.weighting))
+
+
+@np.errstate(all="ignore")
+def learn_calls(calls: list[Expression], reader: Reader, freq: Value | None) -> None:
+    """Let calls such as ``scale(x)`` learn from the cases: each row, as many times as its `freq` says."""
+    rows = None
+    if calls and freq is not None:
+        n = len(rows_of(freq))
+        rows = each_case(np.nan_to_num(read_weights(freq, "freq", None, n)[0]))
+
+    def read(name: str) -> Value:
+        value = reader.read(name)
+        if rows is None or len(rows_of(value)) != n:
+            return value
+        if isinstance(value, Factor):
+            return value._replace(codes=value.codes[rows])
+        return value[rows] if isinstance(value, np.ndarray) else value._replace(numbers=value.numbers[rows])
+
+    for call in calls:
+        evaluate(call, read, reader.states)
+
+
+def _matrix_columns(request: Request, reader: Reader, n: int) -> Variables:
+    assert reader.frame is not None
+    if not (names := request.predictors(reader.frame)):
+        raise PyldaError("There are no predictors: x has no columns")
+    if reader.frame.length not in (None, n):
+        raise PyldaError(f"x has {reader.frame.length:,} rows, but the grouping has {n:,} values")
+    for item in reader.read_run(names, n, logicals=True):
+        if isinstance(item, str):
+            if isinstance(value := reader.read(item), Factor):
+                raise not_numbers(value, "Leave it out of x, or use a formula to code it as a factor")
+            raise PyldaError(f"{item!r} must be one column")
+    return Variables([reader.numbers], {}, reader.numbers, {})
+
+
+def learn(model: ModelFrame, cases: int | None = None) -> tuple[Sample, Groups]:
+    """Settle the groups, the factors' levels and the columns of the design.
+
+    Too many levels are judged against the number of `cases`, which example rows cannot tell by themselves.
+    """
+    _check_rows_left(model)
+    kept, frame, n = model.choice.kept, model.reader.frame, len(model.index)
+    if cases is None and model.request.weighting == "freq" and model.weights is not None:
+        cases = int(of_rows(model.weights, kept).sum())
+    cases = cases or (n if kept is None else len(kept))
+    codes, groups = _groups(model, cases)
+    if model.plan is not None:
+        x, blueprint = code_terms(
+            model.plan, model.variables, fix_levels(model.variables, kept, cases), model.reader, n
+        )
+    else:
+        assert frame is not None
+        x = Columns.join([array for _, array in model.variables.numbers], n)
+        blueprint = Blueprint.for_variables(frame.labels, frame.named)
+        if x.shape[1] < len(frame.labels):
+            blueprint = blueprint.narrowed(frame.locate(model.request.predictors(frame)))
+    return model.sample(x if kept is None else x.take(kept), codes, groups.levels, blueprint), groups
+
+
+def _check_rows_left(model: ModelFrame) -> None:
+    selected, kept, complete = model.choice
+    if kept is None or len(kept):
+        return
+    if complete is None:
+        weightless = f"{model.request.weighting} is 0 for all that are selected"
+        raise PyldaError(f"There are no rows: {weightless if model.request.weighting else 'subset selects none'}")
+    counts = missing_counts(model.variables.numbers, model.variables.gaps, selected)
+    if empty := [name for name, count in counts.items() if count == len(complete)]:
+        raise PyldaError(f"No rows are left, since every value of {listing(empty)} is missing. Leave it out")
+    raise PyldaError(f"No rows are left: each has a missing value in one of {listing(counts)}")
+
+
+def _groups(model: ModelFrame, cases: int) -> tuple[np.ndarray, Groups]:
+    response, selected = model.response, model.choice.selected
+    if selected is not None and not response.declared:  # As in R, a label that the subset lacks is no group at all.
+        response = response.keeping(used_levels(response._replace(codes=response.codes[selected])))
+    rows = model.of_kept(response)
+    used = used_levels(rows)
+    check_response(rows.keeping(used), response.name or "grouping", cases)
+    declared = in_order(rows)
+    groups = declared if len(used) == len(rows.levels) else declared.keeping(used_levels(declared))
+    levels = index_of(groups.levels, groups.dtype)
+    return groups.codes, Groups(levels, levels if groups is declared else index_of(declared.levels, declared.dtype))

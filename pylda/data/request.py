@@ -1,0 +1,120 @@
+"""What a call asks of its data: the formula or grouping, the rows, and their weights."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from pylda.data.indexing import pin_columns
+from pylda.data.reader import Reader
+from pylda.data.rows import Rows
+from pylda.errors import PyldaError, check_choice, listing
+from pylda.formula.syntax import names_in, parse
+from pylda.formula.terms import Plan, expand, revise
+from pylda.inputs.copies import copied
+from pylda.inputs.factors import Factor, as_factor
+from pylda.inputs.frames import Frame, is_dask
+from pylda.inputs.types import ColumnLike, Subset, Weighting
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The arguments that say how to read the data. A fit to a matrix has a `grouping`, and no `formula`.
+
+    Vectors are copies. `indexes` names the pandas indexes that they must line up with, and `unnamed` the columns
+    that came from a dot which has since been written out. `weight_columns` hold the weights, or did before an update.
+    """
+
+    formula: str | None
+    grouping: Factor | None = None
+    subset: Subset | None = None
+    na_action: str = "omit"
+    weighting: Weighting | None = None
+    weights: ColumnLike | None = None
+    indexes: dict[str, pd.Index] = field(default_factory=dict)
+    unnamed: frozenset[str] = frozenset()
+    weight_columns: frozenset[str] = frozenset()
+
+    def changed(self, arguments: Mapping[str, Any]) -> "Request":
+        """The request with the caller's values of grouping, subset, na_action, freq or weights."""
+        fields: dict[str, Any] = {}
+        indexes = dict(self.indexes)
+        if "grouping" in arguments:
+            grouping = arguments["grouping"].compute() if is_dask(arguments["grouping"]) else arguments["grouping"]
+            fields["grouping"] = _read_grouping(grouping)
+            indexes.pop("the grouping", None)
+            if isinstance(grouping, pd.Series | pd.DataFrame):
+                indexes["the grouping"] = copied(grouping.index)
+        if "subset" in arguments:
+            fields["subset"] = copied(arguments["subset"])
+        if "na_action" in arguments:
+            fields["na_action"] = _read_na_action(arguments["na_action"])
+        given = [name for name in ("freq", "weights") if arguments.get(name) is not None]
+        if len(given) == 2:
+            raise PyldaError("Give freq or weights, not both")
+        if given:
+            fields |= {"weighting": given[0], "weights": copied(arguments[given[0]])}
+            if isinstance(fields["weights"], str):
+                fields["weight_columns"] = self.weight_columns | {fields["weights"]}
+        elif self.weighting in arguments:
+            fields |= {"weighting": None, "weights": None}
+        return replace(self, indexes=indexes, **fields)
+
+    def revised(self, change: str | None, arguments: Mapping[str, Any], reader: Reader) -> "Request":
+        """The request that `update` makes. `reader` has the data of the fit."""
+        sources = ("x", "grouping") if self.formula is None else ("data",)
+        if unknown := arguments.keys() - {*sources, "subset", "na_action", "freq", "weights"}:
+            raise PyldaError(f"This fit's data is in {listing(sources)}, so update cannot change {listing(unknown)}")
+        if change is None:
+            return self.changed(arguments)
+        if self.formula is None:
+            raise PyldaError("This fit has no formula to change. Pass other columns as x")
+        if not isinstance(change, str):
+            raise PyldaError(f"The change must be a formula such as '. ~ . - x', not a {type(change).__name__}")
+        former = self.plan(reader)
+        plan = revise(former, change)
+        for variable in plan.removed:
+            if isinstance(variable, str) and variable not in former.variables:
+                reader.missing(variable)  # The new formula will not mention it, so a misspelling must be caught here.
+        unnamed = (self.unnamed | former.dotted).difference(names_in(parse(change)))
+        return replace(self.changed(arguments), formula=str(plan), unnamed=unnamed)
+
+    def predictors(self, frame: Frame) -> tuple[str, ...]:
+        """The columns that count as predictors without being named: all but a saved index, padding and weights."""
+        others = {*frame.saved_index, *frame.padding, *self.weight_columns}
+        return tuple(name for name in frame.names if name not in others) if others else frame.names
+
+    def plan(self, reader: Reader) -> Plan:
+        assert self.formula is not None
+        return expand(
+            pin_columns(self.formula, reader), None if reader.frame is None else self.predictors(reader.frame)
+        )
+
+    def row_variables(self) -> set[str]:
+        """The names that the subset and the weights read."""
+        names = set(names_in(parse(self.subset))) if isinstance(self.subset, str) else set()
+        return names | ({self.weights} if isinstance(self.weights, str) else set())
+
+
+# Opens other data for `update`, in memory or in chunks: given the request, the data, the caller's variables that are
+# already settled, and whether to keep each group's scatter.
+Opener: TypeAlias = Callable[[Request, object, Mapping[str, object], bool], Rows]
+
+
+def _read_grouping(grouping: object) -> Factor:
+    if grouping is None or isinstance(grouping, str):
+        raise PyldaError("Give either a formula and then its data, or the predictors and then a vector of their groups")
+    name = "" if (own := getattr(grouping, "name", None)) is None else str(own)
+    return as_factor(grouping, name or "grouping")._replace(name=name)
+
+
+def _read_na_action(na_action: object) -> str:
+    plain = na_action.removeprefix("na.") if isinstance(na_action, str) else na_action
+    if plain == "pass":
+        raise PyldaError(
+            "A fit cannot use a row with a missing value, so na_action cannot be 'na.pass'. Use 'exclude', which "
+            "leaves such rows out of the fit but keeps their places in the results"
+        )
+    check_choice("na_action", plain, ("omit", "exclude", "fail"))
+    return str(plain)

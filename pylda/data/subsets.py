@@ -1,0 +1,146 @@
+"""Which rows a fit uses: those in the subset, less those with no weight or with a missing value."""
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pylda.core.blocks import in_parallel, row_blocks
+from pylda.data.indexing import parse_pinned
+from pylda.data.reader import Reader, each_column
+from pylda.errors import PyldaError, listing
+from pylda.formula.functions import evaluate
+from pylda.formula.syntax import Call, Expression, deparse, map_branches
+from pylda.inputs.factors import Factor, logical
+from pylda.inputs.frames import Numbers, as_value
+from pylda.inputs.types import Subset, Weighting
+from pylda.inputs.values import Value, not_numbers, numbers, rows_of
+
+
+class RowChoice(NamedTuple):
+    """The positions of the rows that were `selected`, and of those among them that are `kept`. None means all.
+
+    `complete` is true for each selected row that is kept, or None if all are.
+    """
+
+    selected: np.ndarray | None
+    kept: np.ndarray | None
+    complete: np.ndarray | None = None
+
+    @property
+    def dropped(self) -> np.ndarray:
+        """The positions of the selected rows that have a missing value."""
+        if self.complete is None:
+            return np.empty(0, np.intp)
+        return np.flatnonzero(~self.complete) if self.selected is None else self.selected[~self.complete]
+
+
+def of_rows(array: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
+    return array if rows is None else array[rows]
+
+
+def _condition(text: str, reader: Reader) -> Value:
+    """A condition's value. ``is.na(x)`` does not read x, so x may hold anything, such as free text."""
+    gaps: dict[str, Value] = {}
+
+    def unread(tree: Expression) -> Expression:
+        if isinstance(tree, Call) and tree.function == "is.na" and len(tree.arguments) == 1:
+            (name,) = tree.arguments
+            if isinstance(name, str):
+                gaps[deparse(tree)] = logical(reader.missing(name))
+                return deparse(tree)
+        return map_branches(tree, unread)
+
+    tree = unread(parse_pinned(text, reader))
+    return evaluate(tree, lambda name: gaps[name] if name in gaps else reader.read(name), reader.states)
+
+
+def read_subset(subset: Subset, reader: Reader, n: int) -> np.ndarray:
+    """The positions of the rows in a subset. A row whose condition is missing is left out."""
+    value = _condition(subset, reader) if isinstance(subset, str) else as_value(subset, "subset")
+    if isinstance(value, Factor) and value.kind == "logical":
+        if len(value.codes) != n:
+            raise PyldaError(f"subset has {len(value.codes):,} true or false values, but there are {n:,} rows")
+        if isinstance(subset, pd.Series | pd.DataFrame):
+            reader.indexes.append(("subset", subset.index))
+        return np.flatnonzero(value.codes == 1)
+    if isinstance(subset, str):
+        raise PyldaError(f"subset={subset[:200]!r} is not a condition. Pass positions as a list, counting from 0")
+    if isinstance(subset, pd.Index) and reader.indexes and not reader.indexes[0][1].equals(pd.RangeIndex(n)):
+        raise PyldaError("subset takes positions, not index labels. To select by label, pass data.index.isin(labels)")
+    positions = rows_of(value)
+    if not isinstance(value, np.ndarray) or (positions != np.floor(positions)).any():
+        raise PyldaError("subset must be a boolean mask, whole-number positions, or a condition such as 'Year < 2005'")
+    if (outside := positions[(positions < 0) | (positions >= n)]).size:
+        raise PyldaError(
+            f"subset has the position {outside[0]}, but positions run from 0 to {n - 1}. To leave rows out, use a mask"
+        )
+    if n > 2 and len(positions) == n and positions.max() == 1:
+        raise PyldaError("subset has a 0 or 1 for each row. If it is a mask, convert it with .astype(bool)")
+    return positions.astype(np.intp)
+
+
+def read_weights(
+    value: Value, weighting: Weighting, selected: np.ndarray | None, n: int
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each row's weight, and the `selected` rows less those whose weight is 0."""
+    if isinstance(value, Factor) and value.kind != "logical":
+        raise PyldaError(f"{weighting} must be numbers. {not_numbers(value)}")
+    if (weights := numbers(value)).shape != (n,):
+        raise PyldaError(f"{weighting} has {weights.size:,} values, but there are {n:,} rows")
+    used = of_rows(weights, selected)
+    least, most = np.fmin.reduce(used, initial=np.inf), np.fmax.reduce(used, initial=0)
+    if least < 0 or most == np.inf:
+        raise PyldaError(
+            f"{weighting} must be finite and not negative, but has the value {least if least < 0 else most:g}"
+        )
+    if weighting == "freq" and rows_of(value).dtype.kind == "f" and (fractions := used[np.floor(used) < used]).size:
+        raise PyldaError(f"freq must count cases, but has the value {fractions[0]}. For relative weights, use weights=")
+    if weighting == "freq" and most * len(used) > 1e15 and np.nansum(used) > 1e15:
+        raise PyldaError("freq adds up to more than 1e15 cases, which is the limit")
+    if least == 0:
+        selected = np.flatnonzero(used != 0) if selected is None else selected[used != 0]
+    return weights, selected
+
+
+def _not_finite(runs: list[Numbers], n: int) -> np.ndarray:
+    """The positions of the rows that have a missing or infinite number."""
+    floats = [array for _, array in runs if array.dtype.kind == "f"]
+
+    def scan(rows: slice) -> np.ndarray:
+        finite = (np.isfinite(array[rows]) for array in floats)
+        spoilt = [~each.all(axis=1) if each.ndim == 2 else ~each for each in finite if not each.all()]
+        return rows.start + np.flatnonzero(reduce(np.logical_or, spoilt)) if spoilt else np.empty(0, np.intp)
+
+    widest = max([8, *(array.shape[1] // 8 for array in floats if array.ndim == 2)])
+    return np.concatenate(in_parallel(scan, row_blocks(n, widest)))
+
+
+def missing_counts(runs: list[Numbers], gaps: dict[str, np.ndarray], rows: np.ndarray | None) -> dict[str, int]:
+    """How many of these rows lack each variable that some lack, the worst first."""
+    counts = {name: int(of_rows(mask, rows).sum()) for name, mask in gaps.items()}
+    counts |= {name: int(np.isnan(of_rows(column, rows)).sum()) for name, column in each_column(runs)}
+    return {name: counts[name] for name in sorted(counts, key=lambda name: -counts[name]) if counts[name]}
+
+
+def choose_rows(
+    selected: np.ndarray | None, runs: list[Numbers], gaps: dict[str, np.ndarray], n: int, na_action: str
+) -> RowChoice:
+    """Drop the selected rows that lack a number in `runs`, or that one of the masks in `gaps` marks."""
+    missing = reduce(np.logical_or, gaps.values())
+    if len(odd := _not_finite(runs, n)):
+        missing = missing.copy()
+        for _, array in runs:
+            missing[odd] |= np.isnan(array[odd]).reshape(len(odd), -1).any(axis=1)
+        infinite = odd[~missing[odd]]
+        if len(infinite := infinite if selected is None else np.intersect1d(infinite, selected)):
+            names = [name for name, column in each_column(runs) if np.isinf(column[infinite]).any()]
+            raise PyldaError(f"There are infinite values in {listing(names)}. Correct them, or make them missing")
+    if not np.count_nonzero(missing := of_rows(missing, selected)):
+        return RowChoice(selected, selected)
+    if na_action == "fail":
+        names = list(missing_counts(runs, gaps, selected))
+        raise PyldaError(f"There are missing values in {listing(names)}. To drop those rows, use na_action='omit'")
+    complete = ~missing
+    return RowChoice(selected, np.flatnonzero(complete) if selected is None else selected[complete], complete)

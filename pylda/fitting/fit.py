@@ -1,0 +1,386 @@
+"""A rule that was learnt from data: a method, the model that it gave, and the rows, if they were kept."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from pylda.chunks import Parts, is_dask, open_rows
+from pylda.core.decision import BlockDensities, PriorAndCost, allocate, classify
+from pylda.core.model import unwrapped, widened
+from pylda.core.moments import Moments
+from pylda.core.rank import wholly_constant
+from pylda.core.regions import between_rows
+from pylda.data import (
+    Blueprint,
+    ColumnLike,
+    DataLike,
+    MatrixLike,
+    NaAction,
+    NewData,
+    RowLabels,
+    Rows,
+    Sample,
+    Subset,
+    VectorLike,
+)
+from pylda.data.no_rows import NoRows, Statistics, is_sized, kept_moments, require_sizes
+from pylda.display import INTERNAL, ResultFrame, Section
+from pylda.errors import PyldaError, counted, listing, warn
+from pylda.fitting.arguments import Prior, named_prior, read_flag, read_prior
+from pylda.fitting.call import FitCall, describe, given_data, options_of, unknown_argument
+from pylda.fitting.prediction import Prediction
+from pylda.fitting.rule import Estimator, RowWork, Rule, as_prediction, joined, refuse_dimen
+from pylda.methods.choosing import Choosing, Select, choosing
+from pylda.methods.leave_one_out import leave_one_out
+from pylda.methods.method import Method
+
+T = TypeVar("T")
+
+_ABOUT_ROWS = ("data", "x", "grouping", "subset", "na_action", "freq", "weights")
+
+
+def read_data(first: Any, data: Any, **options: Any) -> Rows:
+    """The rows behind a formula and its data, a matrix and its grouping, or summary statistics. See `open_rows`."""
+    if isinstance(data, Statistics):
+        raise PyldaError(
+            "Summary statistics stand for both the formula and the data: write lda(stats), or "
+            "lda(stats.only('a', 'b')) for some variables"
+        )
+    if not isinstance(first, Statistics):
+        return open_rows(first, data, **options)
+    given = {"data": data} | {name: options.get(name) for name in ("subset", "freq", "weights")}
+    if unusable := [name for name, value in given.items() if value is not None]:
+        raise PyldaError(f"Summary statistics have no rows, so they cannot be given with {listing(unusable)}")
+    return first.as_rows()
+
+
+def warn_of_constant_columns(moments: Moments, blueprint: Blueprint) -> None:
+    """Tell the user of the wholly constant columns, which every fit and test leaves out."""
+    if not np.count_nonzero(constant := wholly_constant(moments)):
+        return
+    # A term that is constant as a whole goes by its own name, and not by those of its dummies.
+    names = dict.fromkeys(
+        blueprint.sources([j])[0] if constant[term.positions].all() else blueprint.columns[j]
+        for term in blueprint.terms
+        for j in term.positions
+        if constant[j]
+    )
+    if constant.all():
+        raise PyldaError(f"No predictor varies in the fitted rows: {listing(names)}")
+    warn(f"{listing(names)} {'is' if len(names) == 1 else 'are'} constant in the fitted rows, and left out")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SampleRule(Rule):
+    """A rule learnt from rows of known groups. It works with `update`, error rates and permutation tests too.
+
+    The model, the blueprint and the moments are those of the `columns` in use, by their positions in the design, or
+    None for all. The rows keep every column, so that a refit can choose others.
+    """
+
+    method: Choosing = field(metadata=INTERNAL)
+    rows: Rows = field(metadata=INTERNAL)
+    columns: np.ndarray | None = field(metadata=INTERNAL)
+    moments: Moments = field(metadata=INTERNAL)
+    asked: FitCall = field(metadata=INTERNAL)
+    CV: bool = False
+    # A loaded fit has no rows, so it is given its summary's confusion counts, or the reason why that had none.
+    saved_confusion: np.ndarray | str | None = field(default=None, metadata=INTERNAL)
+
+    _estimators: ClassVar[tuple[Estimator, ...]] = ("plug-in", "looCV")
+
+    @classmethod
+    def learn(
+        cls,
+        method: Method,
+        formula: str | MatrixLike | Statistics | None = None,
+        data: DataLike | None = None,
+        *,
+        x: MatrixLike | None = None,
+        grouping: VectorLike | None = None,
+        prior: Prior = None,
+        CV: bool = False,
+        subset: Subset | None = None,
+        na_action: NaAction = "omit",
+        freq: ColumnLike | None = None,
+        weights: ColumnLike | None = None,
+        select: Select = None,
+        keep_rows: bool = True,
+    ) -> Self:
+        """Fit a method. The other arguments are those of `lda`."""
+        first, second = given_data(method.name, formula, data, x, grouping)
+        CV, keep_rows = read_flag("CV", CV), read_flag("keep_rows", keep_rows)
+        whole = choosing(method, select)
+        chosen = {"subset": subset, "na_action": na_action, "freq": freq, "weights": weights}
+        rows = read_data(
+            first,
+            second,
+            separate=whole.separate,
+            needs_memory=None if whole.needs_only_moments else whole.title,
+            needs_second_pass="CV=True" if CV else None,
+            own=keep_rows,
+            **chosen,
+        )
+        if prior is not None:  # only a valid prior can be spelt
+            read_prior(prior, rows.groups.levels, rows.groups.declared)
+        given = {"data": second} if isinstance(first, str) else {"x": first, "grouping": second}
+        given |= {"prior": prior, "CV": CV, **options_of(method), **chosen, "select": select, "keep_rows": keep_rows}
+        return cls.fitted_to(rows, FitCall(method, prior, select, keep_rows, describe(given, method)), CV)
+
+    @classmethod
+    def fitted_to(cls, rows: Rows, asked: FitCall, CV: bool = False) -> Self:
+        """Fit a call to rows that have been read."""
+        if not asked.keep_rows and (CV or asked.method.holds_rows):
+            raise PyldaError(f"{'CV=True' if CV else asked.method.name} needs the rows: leave out keep_rows=False")
+        groups, blueprint, method = rows.groups, rows.blueprint, choosing(asked.method, asked.select)
+        if method.selector is not None or options_of(asked.method).get("method") == "mle":
+            require_sizes(rows, "method='mle'" if method.selector is None else "select")
+        moments = rows.moments(method.separate)
+        method = replace(method, method=method.method.settled(moments))
+        prior = _prior(asked, rows, moments)
+        warn_of_constant_columns(moments, blueprint)
+        if method.needs_only_moments:
+            model, columns = unwrapped(method.from_moments(moments, groups.levels, blueprint))
+        else:
+            model, columns = unwrapped(method.fit(rows.sample(method.title)))
+        if columns is not None:
+            if not len(columns):
+                raise PyldaError(f"select={asked.select!r} finds no variable that separates the groups")
+            moments, blueprint = moments.narrowed(columns), blueprint.narrowed(columns)
+        method.review(model, moments, groups.levels, blueprint)
+        fit = cls.assembled(
+            model=model,
+            blueprint=blueprint,
+            groups=groups,
+            prior_and_cost=PriorAndCost(prior),
+            method=method,
+            rows=rows,
+            columns=columns,
+            moments=moments.normalised(),
+            asked=replace(asked, prior=named_prior(asked.prior, groups.levels, groups.declared)),
+            CV=CV,
+        )
+        if CV:
+            _ = fit._fitted  # now, so that its warnings and errors belong to this call
+        return fit if asked.keep_rows else fit.without_rows("this fit was made with keep_rows=False")
+
+    @classmethod
+    def assembled(cls, **fields: Any) -> Self:
+        """The fit with these fields, and any that a subclass derives from them."""
+        return cls(**fields)
+
+    def without_rows(self, reason: str) -> Self:
+        """The same fit, holding nothing from which a row could be read back."""
+        rows = self.rows
+        known = kept_moments(rows, self.method.separate)
+        moments = (known if self.columns is None else known.narrowed(self.columns)).normalised()
+        if isinstance(rows, NoRows):
+            return self
+        return replace(self, rows=NoRows(rows.groups, rows.blueprint, rows.origin, known, reason), moments=moments)
+
+    def sample(self, purpose: str) -> Sample:
+        """The fitted rows, with only the model's columns. For a refit, take ``rows.sample``, which has them all."""
+        sample = self.rows.sample(purpose)
+        return sample if self.columns is None else sample.narrowed(self.columns)
+
+    def for_rows(self, newdata: NewData | None, work: RowWork[T]) -> T | Parts[T]:
+        if newdata is not None:
+            return super().for_rows(newdata, work)
+        columns = self.columns
+        return self.rows.map(
+            "A result without newdata",
+            lambda sample, labels: work(sample.x if columns is None else sample.x.narrowed(columns), labels),
+        )
+
+    def left_out(self) -> Callable[[Sample], BlockDensities]:
+        """A function from the fitted sample with all its columns, or a chunk of it, to its leave-one-out densities."""
+        if (counts := self.moments.counts).min() == 1:
+            alone = self.groups.levels[counts == 1]
+            warn(f"group {listing(alone)} has one row, which leave-one-out can never allocate correctly")
+        method, model = self.method, widened(self.model, self.columns)
+        moments = self.rows.moments(method.separate)
+        return leave_one_out(method, self.rows, lambda sample: method.left_out(model, sample, moments))
+
+    def allocated(self, leave_one_out: bool) -> np.ndarray:
+        """The groups to which the fitted rows are allocated. They must be in memory."""
+        sample = self.rows.sample("Leave-one-out" if leave_one_out else "Resubstitution")
+        if not leave_one_out:
+            return self.allocate(sample.x if self.columns is None else sample.x.narrowed(self.columns))
+        if self.CV:
+            return self._fitted.decision.codes
+        return allocate(sample.x, self.left_out()(sample), self.prior_and_cost, sample.blueprint.columns)
+
+    def _predict(
+        self, newdata: NewData | None, prior_and_cost: PriorAndCost, dimen: int | None, method: Estimator
+    ) -> Prediction | Parts[Prediction]:
+        if method != "looCV":
+            return super()._predict(newdata, prior_and_cost, dimen, method)
+        refuse_dimen(dimen)
+        densities, groups = self.left_out(), self.groups
+
+        def work(sample: Sample, labels: RowLabels) -> Prediction:
+            return Prediction(
+                classify(sample.x, densities(sample), prior_and_cost, sample.blueprint.columns), groups, labels
+            )
+
+        return self.rows.map("Leave-one-out", work)
+
+    def _landmarks(self) -> np.ndarray:
+        landmarks = self.model.landmarks()
+        return between_rows(self.sample("regions").x.block()) if landmarks is None else landmarks
+
+    def mix(self) -> np.ndarray:
+        return super().mix() if self.asked.method.uses_prior else self.moments.weights / self.moments.weights.sum()
+
+    @cached_property
+    def _fitted(self) -> Prediction:
+        if self.CV:  # without an lda's scores, which no field reads
+            return as_prediction(SampleRule._predict(self, None, self.prior_and_cost, None, "looCV"))
+        return self.predict()
+
+    def __getstate__(self) -> dict[str, object]:
+        state = dict(vars(self))
+        if "_fitted" in state and (not self.CV or is_dask(self.class_)):  # lazy results hold the caller's frame
+            del state["_fitted"]
+        return state
+
+    @property
+    def class_(self) -> pd.Series:
+        """The fitted rows' allocated groups: leave-one-out if `CV`, otherwise by resubstitution."""
+        return self._fitted.class_.copy(deep=False)  # so that an edit goes to a copy
+
+    @property
+    def posterior(self) -> pd.DataFrame:
+        """The fitted rows' posterior probabilities: leave-one-out if `CV`, otherwise by resubstitution."""
+        return self._fitted.posterior.copy(deep=False)
+
+    @property
+    def grouping(self) -> pd.Series:
+        """The fitted rows' true groups."""
+        groups, name = self.groups, self.rows.origin.response
+        return joined(self.rows.map("grouping", lambda sample, labels: labels.classes(sample.codes, groups, name)))
+
+    @property
+    def scheme(self) -> str:
+        """How `class_` and `posterior` were obtained: ``"leave-one-out"`` or ``"resubstitution"``."""
+        return "leave-one-out" if self.CV else "resubstitution"
+
+    def require_sizes(self, purpose: str) -> None:
+        """Refuse what cannot be had from means and covariances alone."""
+        require_sizes(self.rows, purpose)
+
+    @property
+    def counts(self) -> pd.Series:
+        """The number of fitted cases in each group."""
+        self.require_sizes("counts")
+        return pd.Series(self.moments.counts, self.groups.levels.view(), copy=True)
+
+    @property
+    def means(self) -> pd.DataFrame:
+        """The group means."""
+        return self._by_group(self.moments.means)
+
+    def _by_group(self, values: np.ndarray) -> pd.DataFrame:
+        return ResultFrame(values, self.groups.levels.view(), self.blueprint.columns.view(), copy=True)
+
+    @property
+    def formula(self) -> str | None:
+        """The formula, as it was typed; None for a fit to a matrix."""
+        return self.rows.origin.formula
+
+    @property
+    def call(self) -> str:
+        """The call that made the fit, as text."""
+        return self.asked.text(self.formula)
+
+    @property
+    def N(self) -> int:
+        """The number of fitted cases."""
+        self.require_sizes("N")
+        return self.moments.total
+
+    @property
+    def selected(self) -> list[Any]:
+        """The terms in use; for a fit to a matrix, its columns."""
+        return self.blueprint.columns.tolist() if self.formula is None else [t.label for t in self.blueprint.terms]
+
+    def _absent(self) -> tuple[str, ...]:
+        by_row = ("class_", "posterior", "grouping") if isinstance(self.rows, NoRows) else ()
+        return by_row if is_sized(self.rows) else (*by_row, "counts", "N", "svd")
+
+    def notes_on_data(self) -> list[Section]:
+        """The lines of a printout that say what became of the user's rows and columns."""
+        origin = self.rows.origin
+        notes = [*origin.notes, *self.method.notes(self.rows.blueprint, self.blueprint)]
+        if origin.dropped:
+            notes.append(f"{counted(origin.dropped, 'observation')} deleted due to missingness")
+        return [Section("", "\n".join(f"({note.strip('()')})" for note in notes))] if notes else []
+
+    def _sections(self) -> list[Section]:
+        title = self.method.title
+        heading = Section(f"{title}: {' '.join(self.formula.split())}" if self.formula else title, "")
+        counts = [Section("Counts:", self.counts)] if is_sized(self.rows) else []
+        return [heading, *self.notes_on_data(), *counts, *self._estimate_sections()]
+
+    def _estimate_sections(self) -> list[Section]:
+        prior = [Section("Prior probabilities of groups:", self.prior)] if self.asked.method.uses_prior else []
+        return [Section("Group means:", self.means), *prior]
+
+
+def _prior(asked: FitCall, rows: Rows, moments: Moments) -> np.ndarray:
+    prior = asked.prior
+    if not asked.method.uses_prior:
+        if prior is not None:
+            raise PyldaError(f"{asked.method.name} takes no prior")
+        prior = "equal"
+    if prior is None:
+        return moments.weights / moments.weights.sum()
+    return read_prior(prior, rows.groups.levels, rows.groups.declared)
+
+
+Fit = TypeVar("Fit", bound=SampleRule)
+
+
+def update(fit: Fit, formula: str | None = None, **changed: Any) -> Fit:
+    """Refit with a changed formula or changed arguments.
+
+    Parameters
+    ----------
+    fit : SampleRule
+        From `lda`, `qda`, `rda` or any other rule that was fitted to rows.
+    formula : str, optional
+        A dot on either side stands for what was there: ``". ~ . - x"`` drops a term.
+    **changed
+        Any arguments of the function that made the fit. The others stay as they were.
+
+    Examples
+    --------
+    >>> from pylda import dataset, lda
+    >>> iris = dataset("iris")
+    >>> update(lda("Species ~ .", iris), ". ~ . - Sepal.Length - Sepal.Width", CV=True).call
+    'lda(Species ~ Petal.Length + Petal.Width, data = iris, CV = True)'
+    """
+    if not isinstance(fit, SampleRule):
+        raise PyldaError(f"update needs a rule that was fitted to data, not {type(fit).__name__}")
+    asked, options = fit.asked, options_of(fit.asked.method)
+    if unknown := changed.keys() - {*options, *_ABOUT_ROWS, "prior", "CV", "select", "keep_rows"}:
+        raise unknown_argument("update", min(unknown))
+    method = replace(asked.method, **{name: changed[name] for name in options.keys() & changed.keys()})  # type: ignore[type-var]
+    rows, about_rows = fit.rows, {name: changed[name] for name in _ABOUT_ROWS if name in changed}
+    if formula is not None or about_rows:
+        rows = rows.revised(formula, about_rows, method.separate)
+    prior, CV = changed.get("prior", asked.prior), read_flag("CV", changed.get("CV", fit.CV))
+    try:
+        if prior is not None:
+            read_prior(prior, rows.groups.levels, rows.groups.declared)
+    except PyldaError as error:
+        if "prior" in changed:
+            raise
+        raise PyldaError(f"The fit's prior is for other groups, so give prior= again, or prior=None: {error}") from None
+    shown = {name: text for name, text in asked.shown.items() if name not in changed} | describe(changed, method)
+    keep_rows = read_flag("keep_rows", changed.get("keep_rows", asked.keep_rows))
+    return fit.fitted_to(rows, FitCall(method, prior, changed.get("select", asked.select), keep_rows, shown), CV)

@@ -1,0 +1,104 @@
+"""Per-row results, on the caller's index."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pylda.chunks import Parts, is_dask
+from pylda.core.decision import Decision
+from pylda.data import Groups, RowLabels
+from pylda.display import INTERNAL, Result, Section, label
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction(Result):
+    """What `predict` returns: one row for each row given. A row with a missing value has missing results.
+
+    Attributes
+    ----------
+    class_ : Series
+        The allocated groups, as a categorical with the fit's levels.
+    posterior : DataFrame
+        The probability of each group.
+    x : DataFrame
+        The discriminant scores. Only lda has them.
+    """
+
+    decision: Decision = field(metadata=INTERNAL)
+    _groups: Groups
+    _rows: RowLabels
+    _scores: tuple[np.ndarray, pd.Index] | None = None
+
+    @cached_property
+    def class_(self) -> pd.Series:
+        return self._rows.classes(self.decision.codes, self._groups, None)
+
+    @cached_property
+    def posterior(self) -> pd.DataFrame:
+        return self._rows.frame(self.decision.posterior, self._groups.levels)
+
+    @cached_property
+    def x(self) -> pd.DataFrame:
+        if self._scores is None:
+            raise AttributeError("only the predictions of lda have discriminant scores `x`")
+        return self._rows.frame(self._scores[0].copy("K"), self._scores[1])  # posteriors may yet be read from them
+
+    def _absent(self) -> tuple[str, ...]:
+        return () if self._scores else ("x",)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The fields side by side, named as by R's ``data.frame``: ``class``, ``posterior.a``, ``x.LD1`` and so on."""
+        scores = [self.x.add_prefix("x.")] if self._scores else []
+        posterior = self.posterior.rename(columns=lambda level: f"posterior.{label(level)}")
+        return pd.concat([self.class_.rename("class"), posterior, *scores], axis=1)
+
+    def __eq__(self, other: object) -> bool:
+        if pd.api.types.is_list_like(other) or isinstance(other, str):
+            raise TypeError("a prediction has several fields: compare its class_, as in predict(fit, d).class_ == y")
+        return self is other
+
+    __hash__ = object.__hash__
+    __pandas_priority__ = 5000  # so that `y == prediction` asks too
+    __array_ufunc__ = None
+
+    def _sections(self) -> list[Section]:
+        return _sections(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ChunkedPrediction(Result):
+    """A `Prediction` for data in chunks. For a Dask frame, its fields are lazy Dask collections."""
+
+    _parts: Parts[Prediction]
+
+    @cached_property
+    def class_(self) -> Any:
+        return self._parts.join(attrgetter("class_"))
+
+    @cached_property
+    def posterior(self) -> Any:
+        return self._parts.join(attrgetter("posterior"))
+
+    @cached_property
+    def x(self) -> Any:
+        return self._parts.join(attrgetter("x"))
+
+    def to_frame(self) -> Any:
+        """The fields side by side, as for a `Prediction`."""
+        return self._parts.join(Prediction.to_frame)
+
+    def _sections(self) -> list[Section]:
+        if is_dask(self.class_):
+            return [Section("", "A lazy prediction: call .compute() on a field, such as class_ or posterior.")]
+        return _sections(self)
+
+
+def _sections(result: Prediction | ChunkedPrediction) -> list[Section]:
+    fields = {"$class": result.class_.to_frame("class"), "$posterior": result.posterior}
+    if hasattr(result, "x"):
+        fields["$x"] = result.x
+    return [Section(title, body, most_rows=20) for title, body in fields.items()]

@@ -1,0 +1,208 @@
+"""What every classification rule shares. Its model gives log densities, and `predict` does the rest."""
+
+import importlib
+import os
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, TypeAlias, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+
+from pylda.chunks import Parts, open_source
+from pylda.core.columns import Columns
+from pylda.core.decision import PriorAndCost, allocate, classify, of_block
+from pylda.core.model import Model
+from pylda.core.populations import Population
+from pylda.core.regions import Regions, find_regions
+from pylda.data import Blueprint, Groups, NewData, RowLabels
+from pylda.display import INTERNAL, Result, ResultFrame
+from pylda.errors import PyldaError, check_choice, listing
+from pylda.fitting.arguments import Cost, Prior, read_cost, read_prior
+from pylda.fitting.call import explains_r_arguments
+from pylda.fitting.prediction import ChunkedPrediction, Prediction
+
+T = TypeVar("T")
+
+Estimator: TypeAlias = Literal["plug-in", "looCV", "predictive", "debiased", "geisser", "unbiased"]
+# A result for some design rows. It may be sent to other machines, so it holds the estimates and never the fit.
+RowWork: TypeAlias = Callable[[Columns, RowLabels], T]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Rule(Result):
+    """A way to allocate cases to groups. Every rule works with `predict`."""
+
+    model: Model = field(metadata=INTERNAL)
+    blueprint: Blueprint = field(metadata=INTERNAL)
+    groups: Groups = field(metadata=INTERNAL)
+    prior_and_cost: PriorAndCost = field(metadata=INTERNAL)
+
+    _estimators: ClassVar[tuple[Estimator, ...]] = ("plug-in",)
+
+    @property
+    def lev(self) -> list[Hashable]:
+        """The levels of the groups."""
+        return self.groups.declared.tolist()
+
+    @property
+    def prior(self) -> pd.Series:
+        """The prior probability of each group."""
+        return pd.Series(self.prior_and_cost.prior, self.groups.levels.view(), copy=True)
+
+    def mix(self) -> np.ndarray:
+        """How common each group is taken to be, for an overall error rate."""
+        return self.prior_and_cost.prior / self.prior_and_cost.prior.sum()
+
+    def allocate(self, x: Columns, model: Model | None = None) -> np.ndarray:
+        """The groups of design rows under this rule's prior and costs, by its own model or by a refitted one."""
+        return allocate(x, of_block((model or self.model).log_densities), self.prior_and_cost, self.blueprint.columns)
+
+    @explains_r_arguments
+    def predict(
+        self,
+        newdata: NewData | None = None,
+        prior: Prior = None,
+        *,
+        dimen: int | None = None,
+        method: Estimator = "plug-in",
+        cost: Cost = None,
+    ) -> Prediction:
+        """Allocate cases to groups. See `pylda.predict`."""
+        check_choice("method", method, self._estimators)
+        if method == "looCV" and newdata is not None:
+            raise PyldaError("method='looCV' leaves out each fitted row in turn, so it takes no newdata")
+        levels, declared = self.groups.levels, self.groups.declared
+        prior_and_cost = PriorAndCost(
+            self.prior_and_cost.prior if prior is None else read_prior(prior, levels, declared),
+            self.prior_and_cost.cost if cost is None else read_cost(cost, levels, declared),
+        )
+        return as_prediction(self._predict(newdata, prior_and_cost, dimen, method))
+
+    def _predict(
+        self, newdata: NewData | None, prior_and_cost: PriorAndCost, dimen: int | None, method: Estimator
+    ) -> Prediction | Parts[Prediction]:
+        refuse_dimen(dimen)
+        return self.for_rows(newdata, self._predictor(self.model.log_densities, prior_and_cost))
+
+    def _predictor(
+        self, log_densities: Callable[[np.ndarray], np.ndarray], prior_and_cost: PriorAndCost
+    ) -> RowWork[Prediction]:
+        names, groups = self.blueprint.columns, self.groups
+        return lambda x, labels: Prediction(classify(x, of_block(log_densities), prior_and_cost, names), groups, labels)
+
+    def for_rows(self, newdata: NewData | None, work: RowWork[T]) -> T | Parts[T]:
+        """Apply `work` to the design of some rows: to all of them at once, or to each chunk."""
+        if newdata is None:
+            raise PyldaError("newdata is needed: this rule was not fitted to any rows")
+        blueprint = self.blueprint
+
+        def on(rows: NewData) -> T:
+            x, index = blueprint.apply(rows)
+            return work(x, RowLabels(index))
+
+        if (source := open_source(newdata)) is None:
+            return on(newdata)
+        empty = work(Columns.of(np.empty((0, len(blueprint.columns)))), RowLabels(pd.RangeIndex(0)))
+        return source.map(on, empty, list(map(str, blueprint.variables)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit to one JSON file, without its rows. `pylda.load` reads it, in this release or a later one."""
+        # Saving knows every kind of rule, so it can only be imported once they all exist.
+        importlib.import_module("pylda.export.saving").save(self, path)
+
+    def _landmarks(self) -> np.ndarray:
+        """The values of the one variable from which the search for regions starts."""
+        landmarks = self.model.landmarks()
+        assert landmarks is not None
+        return landmarks
+
+    def intervals(self, cases: Sequence[Population] = ()) -> Regions:
+        """`regions` as arrays. Where the rule or the `cases` have discrete populations, they are runs of values."""
+        own = self.model.populations()
+        discrete = [population for population in (*(own or ()), *cases) if population.discrete]
+        landmarks = np.concatenate([self._landmarks(), *(population.landmarks() for population in discrete)])
+        lattices, prior_and_cost = [population.snap for population in discrete], self.prior_and_cost
+        return find_regions(
+            self.model.log_densities, prior_and_cost.prior, prior_and_cost.cost, landmarks, lattices, own is not None
+        )
+
+    def regions(self) -> pd.DataFrame:
+        """For a rule of one variable: the `lower` and `upper` end and the `group` of each interval, left to right.
+
+        Values that no density supports are in no interval. A discrete variable's intervals include both ends.
+
+        Examples
+        --------
+        >>> from pylda import dataset, lda
+        >>> lda("Species ~ Petal.Width", dataset("iris")).regions()
+           lower  upper       group
+        0   -inf  0.786      setosa
+        1  0.786  1.676  versicolor
+        2  1.676    inf   virginica
+        """
+        if len(names := self.blueprint.columns) != 1:
+            raise PyldaError(f"regions needs a rule of one variable, and this one has {len(names):,}: {listing(names)}")
+        lower, upper, codes = self.intervals()
+        return ResultFrame({"lower": lower, "upper": upper, "group": self.groups.categorical(codes)})
+
+
+def refuse_dimen(dimen: int | None) -> None:
+    if dimen is not None:
+        raise PyldaError("dimen applies to lda only")
+
+
+def as_prediction(found: Prediction | Parts[Prediction]) -> Prediction:
+    return cast(Prediction, ChunkedPrediction(found)) if isinstance(found, Parts) else found
+
+
+def joined(found: T | Parts[T]) -> T:
+    """One Series or frame, from one for each chunk."""
+    return found.join(lambda part: part) if isinstance(found, Parts) else found
+
+
+@explains_r_arguments
+def predict(
+    fit: Rule,
+    newdata: NewData | None = None,
+    prior: Prior = None,
+    *,
+    dimen: int | None = None,
+    method: Estimator = "plug-in",
+    cost: Cost = None,
+) -> Prediction:
+    """Allocate cases to groups, with any fit or rule.
+
+    Parameters
+    ----------
+    fit : Rule
+        From `lda`, `qda` or one of the ``*_rule`` functions.
+    newdata : frame, dict, matrix or one case, optional
+        Columns are matched by name where both sides have names. By default, the fitted rows.
+    prior : sequence, dict, Series or "equal", optional
+        Replaces the fit's prior.
+    dimen : int, optional
+        For lda: use only this many discriminants.
+    method : str
+        ``"plug-in"`` takes the estimates as true. ``"looCV"`` leaves out each fitted row in turn. For lda and
+        qda, ``"geisser"`` and ``"unbiased"`` allow for estimation exactly, and ``"predictive"`` and
+        ``"debiased"`` as MASS does.
+    cost : matrix, DataFrame or nested dict, optional
+        The cost of allocating a case of the row's group to the column's. Each case goes to the group of least
+        expected cost; posteriors are unchanged.
+
+    Returns
+    -------
+    Prediction
+        With `class_`, `posterior` and, for lda, the scores `x`.
+
+    Examples
+    --------
+    >>> from pylda import dataset, lda
+    >>> fit = lda("Species ~ Petal.Length + Petal.Width", dataset("iris"))
+    >>> predict(fit, {"Petal.Length": 4.5, "Petal.Width": 1.4}).class_.tolist()
+    ['versicolor']
+    """
+    if not isinstance(fit, Rule):
+        raise PyldaError(f"predict needs a fit or a rule as its first argument, not {type(fit).__name__}")
+    return fit.predict(newdata, prior=prior, dimen=dimen, method=method, cost=cost)

@@ -1,0 +1,1 @@
+"""The caller's vectors and frames, from any library, as numbers and factors."""

@@ -1,0 +1,125 @@
+"""Refitting a method without some of a sample's rows: the one loop behind folds and leave-one-out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import TypeAlias
+
+import numpy as np
+
+from pylda.core.blocks import in_parallel
+from pylda.core.decision import BlockDensities, of_block
+from pylda.core.model import Model
+from pylda.core.moments import Moments, merge
+from pylda.data import Sample
+from pylda.errors import PyldaError
+from pylda.methods.method import Method, fit_model
+
+# Leave-one-out with no closed form refits once a row. From the rows, its time then grows with their square.
+MOST_REFITS, MOST_REFITS_FROM_MOMENTS = 5000, 100_000
+# The folds' moments are kept while they hold no more numbers than this, and are otherwise computed as needed.
+_MOST_KEPT = 2**22
+
+# What to read from a refitted model, for some rows: by default its log densities.
+Measure: TypeAlias = Callable[[Model, np.ndarray], np.ndarray]
+
+
+def without_each(
+    method: Method, sample: Sample, folds: Sequence[np.ndarray], others: Moments | None = None
+) -> Iterator[Model]:
+    """The model without each of some disjoint sets of rows. A failed fit is an error.
+
+    A method that needs only moments is fitted to merged ones, to which `others` adds those of rows outside the sample.
+    """
+    n, p = sample.x.shape
+    if not method.needs_only_moments or (others is None and n <= p):
+        yield from (fit_model(method, sample.take(np.delete(np.arange(n), rows))) for rows in folds)
+        return
+
+    def moments_of(rows: np.ndarray) -> Moments:
+        return sample.take(rows).moments(method.separate)
+
+    if sum(map(len, folds)) < n:
+        rest = moments_of(np.delete(np.arange(n), np.concatenate(folds)))
+        others = rest if others is None else merge(others, rest)
+    size = len(folds) * p * (p * (len(sample.levels) if method.separate else 1) + len(sample.levels))
+    kept = in_parallel(moments_of, folds) if size <= _MOST_KEPT and 50 * len(folds) < n else None
+
+    def with_folds(moments: Moments | None, start: int, stop: int) -> Moments:
+        added = reduce(merge, kept[start:stop]) if kept else moments_of(np.concatenate(folds[start:stop]))
+        return added if moments is None else merge(moments, added)
+
+    def halves(outside: Moments | None, start: int, stop: int) -> Iterator[Model]:
+        """Each half of the folds lies outside the other, so few moments are merged and few are held at once."""
+        if stop - start == 1:
+            assert outside is not None
+            yield method.from_moments(outside, sample.levels, sample.blueprint)
+            return
+        middle = (start + stop) // 2
+        yield from halves(with_folds(outside, middle, stop), start, middle)
+        yield from halves(with_folds(outside, start, middle), middle, stop)
+
+    yield from halves(others, 0, len(folds))
+
+
+def without_one_case(
+    method: Method, sample: Sample, rows: np.ndarray, others: Moments | None = None
+) -> Iterator[Model]:
+    """The model without each of these rows; with frequencies, without one case of it."""
+    if sample.frequencies and sample.weights is not None:
+        # One case of each row becomes a row of its own, at the end.
+        weights = np.append(sample.weights, np.ones(len(rows)))
+        weights[rows] -= 1
+        positions, kept = np.append(np.arange(len(sample.codes)), rows), weights > 0
+        sample = replace(sample.take(positions[kept]), weights=weights[kept])
+        rows = np.arange(len(sample.codes) - len(rows), len(sample.codes))
+    try:
+        yield from without_each(method, sample, list(rows[:, None]), others)
+    except PyldaError as error:
+        raise PyldaError(f"with one row left out, {error}") from None
+
+
+def log_densities(model: Model, x: np.ndarray) -> np.ndarray:
+    return model.log_densities(x)
+
+
+def left_out(
+    method: Method, sample: Sample, closed_form: BlockDensities | None, measure: Measure = log_densities
+) -> BlockDensities:
+    """Leave-one-out for blocks of a sample: by the closed form where that gives a number, and otherwise by refits."""
+    n, p = sample.x.shape
+    limit = MOST_REFITS_FROM_MOMENTS if method.needs_only_moments and p < min(n, 100) else MOST_REFITS
+    if closed_form is None and n > limit:
+        raise PyldaError(
+            f"leave-one-out would refit this rule {n:,} times, and the limit is {limit:,}; use error_rate(fit, 'kfold')"
+        )
+
+    def refitted(rows: np.ndarray) -> np.ndarray:
+        models = without_one_case(method, sample, rows)
+        return np.vstack(
+            [measure(model, sample.x.block(row)) for model, row in zip(models, rows[:, None], strict=True)]
+        )
+
+    return with_refits(closed_form, refitted, len(sample.levels))
+
+
+def refitted_densities(method: Method, sample: Sample, leave_one_out: bool) -> BlockDensities:
+    """Fit a method, for the log densities of the sample's own rows."""
+    model = fit_model(method, sample)
+    if not leave_one_out:
+        return of_block(model.log_densities)
+    return left_out(method, sample, method.left_out(model, sample, sample.moments(method.separate)))
+
+
+def with_refits(
+    closed_form: BlockDensities | None, refitted: Callable[[np.ndarray], np.ndarray], groups: int
+) -> BlockDensities:
+    """Fill in the rows that a closed form leaves as NaN. `refitted` takes their positions."""
+
+    def densities(block: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
+        found = np.full((len(block), groups), np.nan) if closed_form is None else closed_form(block, rows)
+        if len(unknown := np.flatnonzero(np.isnan(found.sum(axis=1)))):
+            found[unknown] = refitted(rows.start + unknown if isinstance(rows, slice) else rows[unknown])
+        return found
+
+    return densities

@@ -1,1 +1,0 @@
-"""Arrays in, arrays out: nothing here knows about pandas, labels or formulas."""

@@ -1,0 +1,130 @@
+"""The rule of kernel density estimates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from pylda.core.decision import BlockDensities
+from pylda.core.model import Model
+from pylda.core.moments import Moments
+from pylda.core.populations import Population
+from pylda.core.separate import Separate
+from pylda.data import ColumnLike, DataLike, MatrixLike, NaAction, Sample, Subset, VectorLike
+from pylda.data.no_rows import Statistics
+from pylda.display import INTERNAL, Section
+from pylda.fitting.arguments import Prior, read_number
+from pylda.fitting.fit import SampleRule
+from pylda.methods.choosing import Select
+from pylda.methods.method import Method
+from pylda.rules.kernel.model import Kernel, group_kernels, kernel_densities, kernel_left_out
+from pylda.rules.normal.methods import SEPARATE_TOL, Quadratic
+
+
+def kernel_rule(
+    formula: str | MatrixLike | Statistics | None = None,
+    data: DataLike | None = None,
+    bandwidth: float | Literal["scott", "silverman"] | None = None,
+    prior: Prior = None,
+    *,
+    x: MatrixLike | None = None,
+    grouping: VectorLike | None = None,
+    CV: bool = False,
+    subset: Subset | None = None,
+    na_action: NaAction = "omit",
+    freq: ColumnLike | None = None,
+    weights: ColumnLike | None = None,
+    select: Select = None,
+) -> "KernelRule":
+    """The Bayes rule for a Gaussian kernel estimate of each group's density.
+
+    Parameters
+    ----------
+    bandwidth : float, "scott" or "silverman", optional
+        A kernel's covariance is its group's times the square of this factor, as in `scipy.stats.gaussian_kde`.
+        The default is Scott's: ``n ** (-1 / (p + 4))`` for a group of n rows in p variables.
+    formula, data, prior, x, grouping, CV, subset, na_action, freq, weights, select
+        As for `lda`.
+
+    Examples
+    --------
+    >>> from pylda import dataset
+    >>> rule = kernel_rule("Species ~ Petal.Length + Petal.Width", dataset("iris"))
+    >>> rule.predict({"Petal.Length": 4.5, "Petal.Width": 1.4}).class_.tolist()
+    ['versicolor']
+    """
+    method = KernelDensity("scott" if bandwidth is None else bandwidth)
+    return KernelRule.learn(
+        method, formula, data, x=x, grouping=grouping, prior=prior, CV=CV,
+        subset=subset, na_action=na_action, freq=freq, weights=weights, select=select,
+    )  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Kernels(Model):
+    """Each group's kernel estimate, and the `normals` that give the kernels their shapes."""
+
+    kernels: tuple[Kernel, ...]
+    normals: Separate
+
+    def log_densities(self, x: np.ndarray) -> np.ndarray:
+        return kernel_densities(self.kernels, x)
+
+    def populations(self) -> Sequence[Population]:
+        return self.kernels
+
+
+@dataclass(frozen=True)
+class KernelDensity(Method):
+    """Gaussian kernels, shaped by each group's covariance."""
+
+    bandwidth: float | Literal["scott", "silverman"] = "scott"
+
+    name = "kernel_rule"
+    holds_rows = True
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.bandwidth, str) and self.bandwidth in ("scott", "silverman")):
+            read_number(
+                "bandwidth", self.bandwidth, 1e-4, 1e4, "a factor from 0.0001 to 10,000, 'scott' or 'silverman'"
+            )
+
+    @property
+    def title(self) -> str:
+        return "Kernel rule"
+
+    @property
+    def separate(self) -> bool:
+        return True
+
+    def fit(self, sample: Sample) -> Kernels:
+        normals = Quadratic().fit(sample)
+        return Kernels(group_kernels(normals, sample.x, sample.codes, self.bandwidth), normals)
+
+    def left_out(self, model: Model, sample: Sample, moments: Moments) -> BlockDensities:
+        assert isinstance(model, Kernels)
+        Quadratic().check_left_out(model.normals, sample.levels)
+        return lambda x, rows: kernel_left_out(model.kernels, x, sample.codes[rows], SEPARATE_TOL)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class KernelRule(SampleRule):
+    """A rule from `kernel_rule`.
+
+    Attributes
+    ----------
+    bandwidth, prior, counts, class_, grouping : Series
+    means, posterior : DataFrame
+    """
+
+    model: Kernels = field(metadata=INTERNAL)
+
+    @property
+    def bandwidth(self) -> pd.Series:
+        """Each group's factor."""
+        return pd.Series([kernel.factor for kernel in self.model.kernels], self.groups.levels.view(), dtype=float)
+
+    def _estimate_sections(self) -> list[Section]:
+        return [*super()._estimate_sections(), Section("Bandwidth factors:", self.bandwidth)]

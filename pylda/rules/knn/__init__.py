@@ -1,0 +1,1 @@
+"""The vote of the k nearest rows."""

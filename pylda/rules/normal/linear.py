@@ -1,0 +1,297 @@
+"""Linear discriminant analysis."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pylda.chunks import Parts
+from pylda.core.columns import Columns
+from pylda.core.decision import Decision, PriorAndCost, classify, of_block
+from pylda.core.moments import ROUNDING, Moments
+from pylda.core.pooled import Discriminants, Pooled, discriminants
+from pylda.data import (
+    Blueprint,
+    ColumnLike,
+    DataLike,
+    MatrixLike,
+    NaAction,
+    NewData,
+    RowLabels,
+    Sample,
+    Subset,
+    VectorLike,
+)
+from pylda.data.no_rows import Statistics
+from pylda.display import INTERNAL, ResultFrame, Section
+from pylda.errors import PyldaError, check_count, listing
+from pylda.fitting.arguments import Prior, Seed
+from pylda.fitting.call import explains_r_arguments
+from pylda.fitting.prediction import Prediction
+from pylda.fitting.rule import Estimator
+from pylda.methods.choosing import Select
+from pylda.rules.normal import predictive
+from pylda.rules.normal.fit import GaussianFit
+from pylda.rules.normal.methods import POOLED_TOL, Estimate, Linear, NormalMethod, Shrinkage
+from pylda.rules.normal.projection import nearest_centroid, project
+
+
+@explains_r_arguments
+def lda(
+    formula: str | MatrixLike | Statistics | None = None,
+    data: DataLike | None = None,
+    prior: Prior = None,
+    *,
+    x: MatrixLike | None = None,
+    grouping: VectorLike | None = None,
+    CV: bool = False,
+    method: Estimate = "moment",
+    nu: float = 5,
+    tol: float = POOLED_TOL,
+    subset: Subset | None = None,
+    na_action: NaAction = "omit",
+    shrinkage: Shrinkage = 0,
+    seed: Seed = None,
+    freq: ColumnLike | None = None,
+    weights: ColumnLike | None = None,
+    select: Select = None,
+    keep_rows: bool = True,
+) -> "LDA":
+    """Linear discriminant analysis: ``lda(formula, data)`` or ``lda(x, grouping)``.
+
+    Parameters
+    ----------
+    formula : str
+        An R formula, such as ``"Species ~ ."``. A frame or matrix in this place is `x`.
+        `GroupStats` stand for both the formula and the data.
+    data : frame, dict, Dask frame or iterable of frames, optional
+        Names that it lacks are the caller's variables. After `x`, this place is `grouping`.
+    x, grouping : frame or matrix, and vector
+        The predictors and each row's group.
+    prior : sequence, dict, Series or "equal", optional
+        In level order, or by name. By default, the group proportions.
+    CV : bool
+        Make `class_` and `posterior` leave-one-out results. The fit still predicts.
+    method : {"moment", "mle", "t", "mve"}
+        The unbiased or the maximum likelihood covariance, or a robust estimate: from a t distribution with `nu`
+        degrees of freedom, or from the minimum volume ellipsoid, which is searched at random from `seed`.
+    nu : float
+        The degrees of freedom for ``method="t"``.
+    tol : float
+        Combinations of standardised variables with a standard deviation below this are collinear. They are ignored,
+        unless the group means clearly differ along them.
+    subset : mask, positions or str, optional
+        The rows to fit: a boolean mask, 0-based positions, or an R condition such as ``"Year < 2005"``.
+    na_action : {"omit", "exclude", "fail"}
+        Drop rows with missing values; drop them but keep their places in per-row results; or refuse them.
+    shrinkage : float or "auto"
+        Pull the covariance toward its diagonal, from 0 (not at all) to 1. ``"auto"`` is chosen as `rda` does.
+    seed : int or Generator, optional
+        For ``method="mve"``.
+    freq, weights : column name or vector, optional
+        How many cases each row stands for; or its relative weight, as in a survey.
+    select : {"forward", "backward", "stepwise"} or int, optional
+        Select terms by Wilks' lambda, or keep this many of the highest F. Every refit selects them again.
+    keep_rows : bool
+        If False, the fit holds no rows. It still prints, predicts and summarises.
+
+    Returns
+    -------
+    LDA
+
+    Examples
+    --------
+    >>> from pylda import dataset
+    >>> fit = lda("Species ~ .", dataset("iris"), CV=True)
+    >>> fit.svd.round(3).tolist()
+    [48.643, 4.58]
+    >>> int((fit.class_ != fit.grouping).sum())
+    3
+    """
+    return LDA.learn(
+        Linear(method, nu, tol, shrinkage, seed), formula, data, x=x, grouping=grouping, prior=prior, CV=CV,
+        subset=subset, na_action=na_action, freq=freq, weights=weights, select=select, keep_rows=keep_rows,
+    )  # fmt: skip
+
+
+@cache
+def axis_names(count: int) -> pd.Index:
+    return pd.Index([f"LD{i + 1}" for i in range(count)])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LDA(GaussianFit):
+    """A fit from `lda`. ``fit["scaling"]`` stands for R's ``fit$scaling``.
+
+    Attributes
+    ----------
+    prior, counts : Series
+    means, scaling : DataFrame
+    svd : Series
+    lev : list
+    N : int
+    call : str
+    class_, grouping : Series
+    posterior : DataFrame
+    CV : bool
+    shrinkage : float
+    """
+
+    model: Pooled = field(metadata=INTERNAL)
+    axes: Discriminants = field(metadata=INTERNAL)
+
+    @classmethod
+    def assembled(cls, **fields: Any) -> Self:
+        prior = fields["prior_and_cost"].prior
+        if np.count_nonzero(prior) < 2:
+            raise PyldaError("prior must be above 0 for at least two groups")
+        axes = _discriminants(fields["model"], prior, fields["asked"].method)
+        _check_separated(axes, prior, fields["groups"].levels)
+        return cls(axes=axes, **fields)
+
+    def _axes_under(self, prior: np.ndarray) -> Discriminants:
+        if prior is self.prior_and_cost.prior:
+            return self.axes
+        if (prior[self.prior_and_cost.prior == 0] > 0).any():  # the fitted axes ignore a group that now counts
+            return _discriminants(self.model, prior, self.options())
+        return self.axes.centred(self.model.means, prior)
+
+    def _predict(
+        self, newdata: NewData | None, prior_and_cost: PriorAndCost, dimen: int | None, method: Estimator
+    ) -> Prediction | Parts[Prediction]:
+        self._check_estimator(method)
+        axes, groups, names = self._axes_under(prior_and_cost.prior), self.groups, self.blueprint.columns
+        shown = axes.rank
+        if method in ("looCV", "geisser", "unbiased"):
+            if dimen is not None:
+                raise PyldaError(f"method={method!r} uses every dimension, so it takes no dimen")
+            return self._predict_in_all_dimensions(newdata, prior_and_cost, axes.first(shown), method)
+        if dimen is not None:
+            shown = min(check_count("dimen", dimen), shown)
+            axes = axes if method == "predictive" else axes.first(shown)  # as in MASS
+        model = self.model
+
+        def work(x: Columns, labels: RowLabels) -> Prediction:
+            scores = project(x, axes.centre, axes.scaling, names)
+            if method in _ON_SCORES:
+                densities = of_block(partial(_ON_SCORES[method], model, axes))
+                decision = classify(Columns.of(scores), densities, prior_and_cost, axis_names(len(axes.svd)))
+            else:  # The scores are ours, so classes and posteriors can wait until they are read.
+                decision = nearest_centroid(scores, axes.centroids, prior_and_cost)
+            return Prediction(decision, groups, labels, (scores[:, :shown], axis_names(shown)))
+
+        return self.for_rows(newdata, work)
+
+    def _predict_in_all_dimensions(
+        self, newdata: NewData | None, prior_and_cost: PriorAndCost, axes: Discriminants, method: Estimator
+    ) -> Prediction | Parts[Prediction]:
+        model, groups, names, columns = self.model, self.groups, self.blueprint.columns, self.columns
+
+        def with_scores(decision: Decision, x: Columns, labels: RowLabels) -> Prediction:
+            scores = project(x, axes.centre, axes.scaling, names)
+            return Prediction(decision, groups, labels, (scores, axis_names(axes.rank)))
+
+        if method == "looCV":
+            left_out = self.left_out()
+
+            def work(sample: Sample, labels: RowLabels) -> Prediction:
+                decision = classify(sample.x, left_out(sample), prior_and_cost, sample.blueprint.columns)
+                return with_scores(decision, sample.x if columns is None else sample.x.narrowed(columns), labels)
+
+            return self.rows.map("Leave-one-out", work)
+        if method == "unbiased" and (least := len(model.counts) + model.whitening.rank + 2) > self.N:
+            raise PyldaError(f"method='unbiased' needs at least {least} rows, not {self.N}")
+        densities = of_block(
+            partial(predictive.linear_geisser if method == "geisser" else predictive.linear_unbiased, model)
+        )
+        return self.for_rows(
+            newdata, lambda x, labels: with_scores(classify(x, densities, prior_and_cost, names), x, labels)
+        )
+
+    @property
+    def scaling(self) -> pd.DataFrame:
+        """The coefficients of the linear discriminants, which have unit variance within groups."""
+        rank = self.axes.rank
+        return ResultFrame(
+            self.axes.scaling[:, :rank], self.blueprint.columns.view(), axis_names(rank).view(), copy=True
+        )
+
+    @property
+    def svd(self) -> pd.Series:
+        """For each discriminant, the ratio of its between-group to its within-group standard deviation."""
+        self.require_sizes("svd")
+        return pd.Series(self.axes.svd[: self.axes.rank], axis_names(self.axes.rank).view(), copy=True)
+
+    @property
+    def shrinkage(self) -> float:
+        """The shrinkage that was applied."""
+        return self.model.whitening.shrinkage
+
+    def flip(self, *axes: str) -> "LDA":
+        """The same fit with these discriminants reversed. Their signs are arbitrary, and books differ.
+
+        Examples
+        --------
+        >>> from pylda import dataset
+        >>> fit = lda("Species ~ .", dataset("iris"))
+        >>> (fit.flip("LD2").scaling / fit.scaling).iloc[0].tolist()
+        [1.0, -1.0]
+        """
+        names, flipped = list(axis_names(self.axes.rank)), self.axes
+        for axis in axes or [""]:
+            if not isinstance(axis, str) or axis not in names:
+                raise PyldaError(f"flip takes the names of discriminants, {listing(names)}, not {axis!r}")
+            flipped = flipped.flipped(names.index(axis))
+        fit = replace(self, axes=flipped)
+        if self.CV:
+            vars(fit)["_fitted"] = self._fitted
+        return fit
+
+    def trace_sections(self) -> list[Section]:
+        """Each discriminant's share of the separation, if there are several."""
+        squares = pd.Series(self.axes.svd[: self.axes.rank] ** 2, axis_names(self.axes.rank))
+        return [Section("Proportion of trace:", (squares / squares.sum()).round(4))] if len(squares) > 1 else []
+
+    def _sections(self) -> list[Section]:
+        coefficients = Section("Coefficients of linear discriminants:", self.scaling)
+        return [*self.opening_sections(), coefficients, *self.trace_sections(), *self.closing_sections()]
+
+
+_ON_SCORES = {"predictive": predictive.linear_predictive, "debiased": predictive.linear_debiased}
+
+
+def _discriminants(model: Pooled, prior: np.ndarray, options: NormalMethod) -> Discriminants:
+    return discriminants(model, prior, len(prior) - (options.method != "mle"), options.tol)
+
+
+def _check_separated(axes: Discriminants, prior: np.ndarray, levels: pd.Index) -> None:
+    """Refuse means that differ on the first discriminant by no more than their own rounding."""
+    if axes.rank:
+        scores = axes.centroids[:, 0].compress(prior > 0).tolist()
+        if max(scores) - min(scores) > 1e-13 + ROUNDING / 4 * (np.abs(axes.centre) @ np.abs(axes.scaling[:, 0])):
+            return
+    raise PyldaError(f"the means of groups {listing(levels[prior > 0])} are identical")
+
+
+def review_as_lda(model: Pooled, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
+    """Give the warnings and errors that `lda` would give for these moments."""
+    Linear().review(model, moments, levels, blueprint)
+    shares = moments.weights / moments.weights.sum()
+    _check_separated(_discriminants(model, shares, Linear()), shares, levels)
+
+
+def coef(fit: LDA) -> pd.DataFrame:
+    """The coefficients of an lda fit's discriminants: its `scaling`.
+
+    Examples
+    --------
+    >>> from pylda import dataset
+    >>> coef(lda("Species ~ Petal.Width", dataset("iris"))).round(3)
+                   LD1
+    Petal.Width  4.886
+    """
+    if not isinstance(fit, LDA):
+        raise PyldaError(f"coef needs an lda fit, not {type(fit).__name__}")
+    return fit.scaling

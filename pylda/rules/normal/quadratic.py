@@ -1,0 +1,156 @@
+"""Quadratic discriminant analysis."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from pylda.chunks import Parts
+from pylda.core.decision import PriorAndCost
+from pylda.core.moments import group_rows
+from pylda.core.separate import Separate, householder_signs, triangular_scaling
+from pylda.data import ColumnLike, DataLike, MatrixLike, NaAction, NewData, Subset, VectorLike
+from pylda.data.no_rows import NoRows, Statistics
+from pylda.display import INTERNAL
+from pylda.fitting.arguments import Prior, Seed
+from pylda.fitting.call import explains_r_arguments
+from pylda.fitting.prediction import Prediction
+from pylda.fitting.rule import Estimator, refuse_dimen
+from pylda.methods.choosing import Select
+from pylda.rules.normal import predictive
+from pylda.rules.normal.fit import GaussianFit
+from pylda.rules.normal.methods import SEPARATE_TOL, Estimate, Quadratic, Shrinkage
+
+
+@explains_r_arguments
+def qda(
+    formula: str | MatrixLike | Statistics | None = None,
+    data: DataLike | None = None,
+    prior: Prior = None,
+    *,
+    x: MatrixLike | None = None,
+    grouping: VectorLike | None = None,
+    CV: bool = False,
+    method: Estimate = "moment",
+    nu: float = 5,
+    tol: float = SEPARATE_TOL,
+    subset: Subset | None = None,
+    na_action: NaAction = "omit",
+    shrinkage: Shrinkage = 0,
+    seed: Seed = None,
+    freq: ColumnLike | None = None,
+    weights: ColumnLike | None = None,
+    select: Select = None,
+    keep_rows: bool = True,
+) -> "QDA":
+    """Quadratic discriminant analysis: ``qda(formula, data)`` or ``qda(x, grouping)``.
+
+    Each group has its own covariance, and so needs more rows than there are variables, or `shrinkage`.
+    The arguments are those of `lda`, except that a group with variables collinear to within `tol` is an error.
+
+    Returns
+    -------
+    QDA
+
+    Examples
+    --------
+    >>> from pylda import dataset
+    >>> fit = qda("Species ~ .", dataset("iris"), CV=True)
+    >>> fit.ldet.round(2).tolist()
+    [-13.07, -10.87, -8.93]
+    >>> int((fit.class_ != fit.grouping).sum())
+    4
+    """
+    return QDA.learn(
+        Quadratic(method, nu, tol, shrinkage, seed), formula, data, x=x, grouping=grouping, prior=prior, CV=CV,
+        subset=subset, na_action=na_action, freq=freq, weights=weights, select=select, keep_rows=keep_rows,
+    )  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class QDA(GaussianFit):
+    """A fit from `qda`. ``fit["ldet"]`` stands for R's ``fit$ldet``.
+
+    Attributes
+    ----------
+    prior, counts, ldet, shrinkage : Series
+    means : DataFrame
+    scaling : dict of DataFrame
+    lev : list
+    N : int
+    call : str
+    class_, grouping : Series
+    posterior : DataFrame
+    CV : bool
+    """
+
+    model: Separate = field(metadata=INTERNAL)
+    # R's signs of each group's scaling depend on its first rows, so they are noted when the rows are let go.
+    signs: np.ndarray | None = field(default=None, metadata=INTERNAL)
+
+    def _predict(
+        self, newdata: NewData | None, prior_and_cost: PriorAndCost, dimen: int | None, method: Estimator
+    ) -> Prediction | Parts[Prediction]:
+        self._check_estimator(method)
+        if method not in _ESTIMATORS:
+            return super()._predict(newdata, prior_and_cost, dimen, method)
+        refuse_dimen(dimen)
+        (groups, p), options = self.model.means.shape, self.options()
+        least = {"unbiased": p + 3, "debiased": groups + 1}.get(method, 0)
+        assert isinstance(options, Quadratic)
+        options.require_rows(self.model, self.groups.levels, least, f"method={method!r}")
+        return self.for_rows(newdata, self._predictor(partial(_ESTIMATORS[method], self.model), prior_and_cost))
+
+    @property
+    def ldet(self) -> pd.Series:
+        """The log determinant of each group's covariance."""
+        return pd.Series(self.model.log_dets, self.groups.levels.view(), copy=True)
+
+    @property
+    def shrinkage(self) -> pd.Series:
+        """The shrinkage that was applied in each group."""
+        return pd.Series([w.shrinkage for w in self.model.whitenings], self.groups.levels.view())
+
+    def _signs(self) -> np.ndarray:
+        model, (groups, p) = self.model, self.model.means.shape
+        if self.signs is not None:
+            return self.signs
+        signs = np.ones((groups, p))
+        if isinstance(self.rows, NoRows):
+            return signs
+        head = self.rows.head() if self.columns is None else self.rows.head().narrowed(self.columns)
+        for k, rows in enumerate(group_rows(head.codes, groups)):
+            first = rows[:p]
+            if head.frequencies and head.weights is not None:
+                first = np.repeat(first, head.weights[first].clip(max=p).astype(int))[:p]
+            if len(first) == p:
+                leading = (head.x.block(first) - model.means[k]) / np.sqrt(model.dof[k])
+                signs[k] = householder_signs(leading @ triangular_scaling(model.whitenings[k]))
+        return signs
+
+    def without_rows(self, reason: str) -> Self:
+        return replace(super().without_rows(reason), signs=self._signs())
+
+    @cached_property
+    def scaling(self) -> dict[Hashable, pd.DataFrame]:
+        """For each group, the upper triangular matrix that whitens it: R's ``scaling[, , k]``."""
+        names = self.blueprint.columns
+        return {
+            level: pd.DataFrame(
+                triangular_scaling(metric) * signs + 0.0, names.view(), pd.RangeIndex(1, len(names) + 1)
+            )
+            for level, metric, signs in zip(
+                self.groups.levels.tolist(), self.model.whitenings, self._signs(), strict=True
+            )
+        }
+
+
+_ESTIMATORS = {
+    "predictive": predictive.quadratic_predictive,
+    "debiased": predictive.quadratic_debiased,
+    "geisser": predictive.quadratic_geisser,
+    "unbiased": predictive.quadratic_unbiased,
+}

@@ -1,0 +1,233 @@
+"""Regularised discriminant analysis."""
+
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+
+from pylda.core.decision import BlockDensities
+from pylda.core.model import Model
+from pylda.core.moments import Moments
+from pylda.data import Blueprint, ColumnLike, DataLike, MatrixLike, NaAction, NewData, Sample, Subset, VectorLike
+from pylda.data.no_rows import Statistics
+from pylda.display import INTERNAL, Section
+from pylda.errors import PyldaError, listing
+from pylda.fitting.arguments import Prior, read_number
+from pylda.fitting.call import explains_r_arguments
+from pylda.fitting.fit import SampleRule
+from pylda.methods.choosing import Select
+from pylda.methods.method import Method
+from pylda.methods.tuning import Tuning
+from pylda.rules.rda.friedman import Friedman
+from pylda.rules.rda.model import Regularised
+from pylda.rules.rda.search import LAMBDAS, Scope
+from pylda.rules.rda.tuner import honest_left_out, require_variation, tuned_rda
+
+
+@explains_r_arguments
+def rda(
+    formula: str | MatrixLike | Statistics | None = None,
+    data: DataLike | None = None,
+    prior: Prior = None,
+    *,
+    x: MatrixLike | None = None,
+    grouping: VectorLike | None = None,
+    gamma: float | None = None,
+    lambda_: float | None = None,
+    CV: bool = False,
+    subset: Subset | None = None,
+    na_action: NaAction = "omit",
+    freq: ColumnLike | None = None,
+    weights: ColumnLike | None = None,
+    select: Select = None,
+    keep_rows: bool = True,
+) -> "RDA":
+    """Regularised discriminant analysis: ``rda(formula, data)`` or ``rda(x, grouping)``.
+
+    It takes wide and collinear data, small groups and perfect markers. By leave-one-out, it chooses how far to pool the
+    groups' covariances, how far to shrink them, whether to screen the variables and whether to transform skewed ones.
+    It calibrates its posteriors. The result owes nothing to the columns' units, the rows' order or chance.
+
+    Parameters
+    ----------
+    gamma : float, optional
+        Shrinkage, from 0 (none) to 1 (a diagonal covariance).
+    lambda_ : float, optional
+        Pooling, from 0 (a covariance for each group) to 1 (one for all). Given one of the two, `rda` chooses the other.
+        Given both, it is Friedman's rule as in klaR: nothing is tuned, and shrinkage is toward a multiple of the
+        identity, in the columns' own units.
+    CV : bool
+        Make `class_` and `posterior` leave-one-out results. No row has a say in the setting by which it is judged.
+    select : "auto", "forward", "backward", "stepwise" or int, optional
+        ``"auto"`` screens the variables where that pays, as `rda` does by default. The others are as for `lda`.
+
+    The other arguments are those of `lda`.
+
+    Returns
+    -------
+    RDA
+
+    Examples
+    --------
+    >>> from pylda import dataset
+    >>> fit = rda("Species ~ .", dataset("iris"), CV=True)
+    >>> int((fit.class_ != fit.grouping).sum())
+    3
+    """
+    return RDA.learn(
+        Regularising(gamma, lambda_), formula, data, x=x, grouping=grouping, prior=prior, CV=CV, subset=subset,
+        na_action=na_action, freq=freq, weights=weights, select=select, keep_rows=keep_rows,
+    )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Regularising(Method):
+    """The arguments of `rda` that say how to estimate. None leaves a number to the search."""
+
+    gamma: float | None = None
+    lambda_: float | None = None
+
+    name = "rda"
+
+    def __post_init__(self) -> None:
+        for argument, value in ("gamma", self.gamma), ("lambda_", self.lambda_):
+            if value is not None:
+                read_number(argument, value, 0, 1, "from 0 to 1, or left out")
+
+    @property
+    def title(self) -> str:
+        return "rda" if self.needs_only_moments else "rda without both gamma and lambda_"
+
+    @property
+    def weighted(self) -> bool:
+        return True
+
+    @property
+    def needs_only_moments(self) -> bool:
+        return self.gamma is not None and self.lambda_ is not None
+
+    @property
+    def separate(self) -> bool:
+        return self.lambda_ != 1
+
+    @property
+    def _scope(self) -> Scope:
+        lambdas = LAMBDAS if self.lambda_ is None else (float(self.lambda_),)
+        gamma = None if self.gamma is None else float(self.gamma)
+        return Scope(
+            lambdas,
+            gamma,
+            screening=gamma in (None, 1) and 1 in lambdas,
+            bending=gamma is None and self.lambda_ is None,
+        )
+
+    def screened(self) -> Self:
+        if self.needs_only_moments or not self._scope.screening:
+            raise PyldaError(
+                "select='auto' is tuned together with gamma and lambda_: leave those out, or select a number"
+            )
+        return self
+
+    def _friedman(self, moments: Moments) -> Friedman:
+        assert self.gamma is not None
+        assert self.lambda_ is not None
+        return Friedman(moments.normalised(), float(self.gamma), float(self.lambda_))
+
+    def fit(self, sample: Sample) -> Regularised:
+        if self.needs_only_moments:
+            return self.from_moments(sample.moments(self.separate), sample.levels, sample.blueprint)
+        return tuned_rda(sample, self._scope)
+
+    def from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Regularised:
+        require_variation(moments)
+        estimates = self._friedman(moments)
+        if (singular := estimates.singular()).any():
+            which = f"the covariance of {listing(levels[singular])}" if self.separate else "the pooled covariance"
+            raise PyldaError(
+                f"with gamma={self.gamma:g} and lambda_={self.lambda_:g}, {which} is singular: "
+                "leave them out, so that rda chooses them"
+            )
+        return estimates.model()
+
+    def left_out(self, model: Model, sample: Sample, moments: Moments) -> BlockDensities | None:
+        if not self.needs_only_moments:
+            return honest_left_out(sample, self._scope)
+        if (sample.weights is not None and not sample.frequencies) or moments.total - len(moments.counts) < 2:
+            return None
+        estimates = self._friedman(moments)
+        return lambda x, rows: estimates.left_out(x, sample.codes[rows])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RDA(SampleRule):
+    """A fit from `rda`.
+
+    Attributes
+    ----------
+    gamma, lambda_ : float
+    tuning : Tuning or None
+    selected, transformed : list
+    prior, counts : Series
+    means : DataFrame
+    lev : list
+    N : int
+    call : str
+    class_, grouping : Series
+    posterior : DataFrame
+    CV : bool
+    """
+
+    model: Regularised = field(metadata=INTERNAL)
+
+    def options(self) -> Regularising:
+        """The arguments that say how the groups were estimated."""
+        assert isinstance(self.asked.method, Regularising)
+        return self.asked.method
+
+    @property
+    def gamma(self) -> float:
+        """The shrinkage, as given or as chosen. Of a blend, that of its leading setting."""
+        return self.model.choice.leading.gamma if self.model.choice else float(self.options().gamma or 0)
+
+    @property
+    def lambda_(self) -> float:
+        """The pooling, as given or as chosen. Of a blend, that of its leading setting."""
+        return self.model.choice.leading.lambda_ if self.model.choice else float(self.options().lambda_ or 0)
+
+    @property
+    def tuning(self) -> Tuning | None:
+        """The search; None if `gamma` and `lambda_` were both given."""
+        return Tuning(self.model.choice, len(self.blueprint.columns)) if self.model.choice else None
+
+    @property
+    def selected(self) -> list[Any]:
+        """The terms on which the posteriors depend; for a fit to a matrix, its columns."""
+        if not self.model.choice or not all(trial.setting.kept for trial, _ in self.model.choice.parts):
+            return super().selected
+        used = self.blueprint.narrowed(np.flatnonzero(self.model.coefficients.any(axis=0)))
+        return used.columns.tolist() if self.formula is None else [term.label for term in used.terms]
+
+    @property
+    def transformed(self) -> list[Any]:
+        """The skewed or long-tailed columns that were put on a scale like the logarithm's."""
+        return self.blueprint.columns[self.model.bends.columns].tolist() if self.model.bends else []
+
+    def typicality(self, newdata: NewData | None = None) -> NoReturn:
+        """Refused: a distance under a shrunk covariance has no known distribution."""
+        raise PyldaError("typicality is exact only for an lda or qda fit without shrinkage, not for rda")
+
+    def _sections(self) -> list[Section]:
+        amounts = Section("Regularisation:", pd.Series({"gamma": self.gamma, "lambda_": self.lambda_}))
+        markers = self.blueprint.sources(np.flatnonzero(self.moments.constant))
+        notes = {
+            "constant within groups, and perhaps the label in disguise": markers,
+            "transformed, to be less skewed": self.transformed,
+        }
+        return [
+            Section("Call:", self.call),
+            *self.notes_on_data(),
+            *(Section("", f"({note}: {listing(names)})") for note, names in notes.items() if names),
+            Section("Prior probabilities of groups:", self.prior),
+            *(self.tuning.summary_sections() if self.tuning else [amounts]),
+        ]
