@@ -4,7 +4,7 @@ from pylda.data import label
 from pylda.display.cells import Section, Sentence
 from pylda.display.frames import ResultFrame
 from pylda.display.numbers import format_numbers
-from pylda.display.result import INTERNAL, Result
+from pylda.display.result import INTERNAL, Result, internal
 from pylda.display.tables import MultiwayTable, OneWayTable, Table
 from pylda.display.text import to_text
 
@@ -18,6 +18,7 @@ __all__ = [
     "Sentence",
     "Table",
     "format_numbers",
+    "internal",
     "label",
     "to_text",
 ]

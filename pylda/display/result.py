@@ -4,16 +4,24 @@ import dataclasses
 import inspect
 import keyword
 from functools import cache, cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from pylda.display.cells import CONSOLE, NOTEBOOK, Section, View, exported, visible
 from pylda.display.markup import as_html, as_latex, as_markdown, captioned_html, captioned_latex, captioned_markdown
 from pylda.display.text import as_text
 from pylda.errors import PyldaError, listing
 
-# As ``field(metadata=INTERNAL)``, this marks a field that the package reads, but that is not among a result's keys.
+T = TypeVar("T")
+
+# As ``field(metadata=INTERNAL)``, this marks a field that the package reads, but that `keys` and `dir` do not show.
 INTERNAL = {"internal": True}
 _MOST_NOTEBOOK_SECTIONS = 60
+
+
+def internal(function: T) -> T:
+    """Mark a result's method as `INTERNAL`, in its subclasses too. Put it below ``@property`` or ``@classmethod``."""
+    vars(function).update(INTERNAL)
+    return function
 
 
 def read_caption(caption: object) -> str | None:
@@ -118,11 +126,14 @@ class Result(Printable):
         """Return the names of the fields, as R's ``names`` does. None of them is computed."""
         return list(self._attributes())
 
+    def __dir__(self) -> list[str]:
+        return list(set(super().__dir__()) - _fields(type(self))[1].union(self._absent()))
+
     def _attributes(self) -> dict[str, str]:
         """The attribute behind each key: they differ where the key is one of Python's keywords."""
         kind: type = type(self)
-        declared, internal = _fields(kind)
-        hidden = internal.union(self._absent())
+        declared, marked = _fields(kind)
+        hidden = marked.union(self._absent())
         names = [name for name in [*declared, *vars(self)] if not name.startswith("_") and name not in hidden]
         return {name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name: name for name in names}
 
@@ -140,9 +151,15 @@ class Result(Printable):
 
 @cache
 def _fields(kind: type) -> tuple[list[str], frozenset[str]]:
-    """A class's fields and properties in the order of their declaration, and those that are marked `INTERNAL`."""
+    """A class's fields and properties in the order of their declaration, and the members that are `INTERNAL`."""
     stored = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
-    members = {name: member for base in reversed(kind.__mro__) for name, member in vars(base).items()}
-    computed = [name for name, one in members.items() if isinstance(one, cached_property) or not inspect.isroutine(one)]
-    internal = frozenset(field.name for field in stored if field.metadata.get("internal"))
-    return [*(field.name for field in stored), *computed], internal
+    members = [pair for base in reversed(kind.__mro__) for pair in vars(base).items()]
+    computed = [
+        name for name, one in dict(members).items() if isinstance(one, cached_property) or not inspect.isroutine(one)
+    ]
+    marked = {field.name for field in stored if field.metadata.get("internal")}
+    for name, one in members:
+        functions = [one, *(getattr(one, wrapped, None) for wrapped in ("fget", "func", "__func__"))]
+        if any(getattr(function, "internal", None) is True for function in functions):
+            marked.add(name)
+    return [*(field.name for field in stored), *computed], frozenset(marked)
