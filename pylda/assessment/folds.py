@@ -1,7 +1,7 @@
 """The folds of a cross-validation: drawn, given or one for each unit; and the rule's allocations without each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from pylda.core.moments import group_rows
 from pylda.data import Factor, label
 from pylda.errors import PyldaError, check_count, listing, warn
 from pylda.methods.refits import MOST_REFITS_FROM_MOMENTS, without_each
-from pylda.methods.splits import Generator, draw_folds
+from pylda.methods.splits import Generator, deal
 from pylda.progress import progress
 
 DEFAULT_FOLDS, MOST_FOLDS, MOST_RESAMPLES = 10, 10_000, 100_000
@@ -127,7 +127,7 @@ class Folding:
     def _draw(self, rng: Generator) -> Factor:
         sample, names = self.trial.sample, list(range(1, self.k + 1))
         for _ in range(100):
-            folds = Factor(draw_folds(sample.codes, self.trial.units, self.k, rng), names, "number")
+            folds = Factor(deal(replace(sample, units=self.trial.units), self.k, rng), names, "number")
             # Only units with rows of several groups can bring a group's units into one fold.
             if self.trial.by is None or not (found := whole_groups(sample, folds)):
                 return folds

@@ -1,15 +1,15 @@
-"""Refitting a method without some of a sample's rows: the one loop behind folds and leave-one-out."""
+"""Refitting a method: the one loop behind folds, holdouts, leave-one-out, bootstraps and permutations."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from pylda.core.blocks import in_parallel
 from pylda.core.decision import BlockDensities, of_block
-from pylda.core.model import Model
+from pylda.core.model import Model, Uninformed
 from pylda.core.moments import Moments, merge
 from pylda.data import Sample
 from pylda.errors import PyldaError
@@ -24,16 +24,46 @@ _MOST_KEPT = 2**22
 Measure: TypeAlias = Callable[[Model, np.ndarray], np.ndarray]
 
 
+class Refit(NamedTuple):
+    """A refitted model; or the `error` that the fit raised, and a model under which the prior decides."""
+
+    model: Model
+    error: PyldaError | None = None
+
+
+def refits(method: Method, sample: Sample, training: Iterable[Sample | Moments]) -> Iterator[Refit]:
+    """Fit a method to each part, bootstrap or relabelling of a sample in turn, or to the moments that stand for it."""
+    for each in training:
+        try:
+            if isinstance(each, Moments):
+                refit = Refit(method.from_moments(each, sample.levels, sample.blueprint))
+            else:
+                refit = Refit(fit_model(method, each))
+        except PyldaError as error:
+            refit = Refit(Uninformed(sample.counts), error)
+        yield refit
+
+
 def without_each(
     method: Method, sample: Sample, folds: Sequence[np.ndarray], others: Moments | None = None
 ) -> Iterator[Model]:
-    """The model without each of some disjoint sets of rows. A failed fit is an error.
+    """The model without each of some disjoint sets of rows. A failed fit is an error."""
+    for model, error in refits(method, sample, outside_each(method, sample, folds, others)):
+        if error:
+            raise error
+        yield model
 
-    A method that needs only moments is fitted to merged ones, to which `others` adds those of rows outside the sample.
+
+def outside_each(
+    method: Method, sample: Sample, folds: Sequence[np.ndarray], others: Moments | None = None
+) -> Iterator[Sample | Moments]:
+    """What is left to learn from without each of some disjoint sets of rows.
+
+    A method that needs only moments gets merged ones, to which `others` adds those of rows outside the sample.
     """
     n, p = sample.x.shape
     if not method.needs_only_moments or (others is None and n <= p):
-        yield from (fit_model(method, sample.take(np.delete(np.arange(n), rows))) for rows in folds)
+        yield from (sample.take(np.delete(np.arange(n), rows)) for rows in folds)
         return
 
     def moments_of(rows: np.ndarray) -> Moments:
@@ -49,11 +79,10 @@ def without_each(
         added = reduce(merge, kept[start:stop]) if kept else moments_of(np.concatenate(folds[start:stop]))
         return added if moments is None else merge(moments, added)
 
-    def halves(outside: Moments | None, start: int, stop: int) -> Iterator[Model]:
+    def halves(outside: Moments | None, start: int, stop: int) -> Iterator[Moments]:
         """Each half of the folds lies outside the other, so few moments are merged and few are held at once."""
-        if stop - start == 1:
-            assert outside is not None
-            yield method.from_moments(outside, sample.levels, sample.blueprint)
+        if stop - start == 1 and outside is not None:
+            yield outside
             return
         middle = (start + stop) // 2
         yield from halves(with_folds(outside, middle, stop), start, middle)

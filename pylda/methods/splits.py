@@ -4,17 +4,27 @@ A unit, such as a subject, is a set of rows that stay together. `units` numbers 
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from pylda.core.blocks import in_parallel, row_blocks
 from pylda.core.moments import group_rows
+from pylda.core.rank import mean_gaps, wholly_constant
+from pylda.core.whitening import squared_norms
+from pylda.data import Sample
 from pylda.fitting.arguments import Seed, read_seed
 from pylda.rng import RRandom
 
 Generator: TypeAlias = np.random.Generator | RRandom
 RandomSeed: TypeAlias = Seed | RRandom
+
+# Copies in no more than this share of the cases cannot flatter a rule by more than that.
+_FEW_COPIES = 0.02
+# Columns that are correlated make equal rows commoner than independent ones would.
+_BEYOND_CHANCE = 5
 
 
 def read_generator(seed: RandomSeed) -> Generator:
@@ -52,15 +62,118 @@ def unit_strata(codes: np.ndarray, units: np.ndarray) -> np.ndarray:
     return commonest_first[rarest]
 
 
-def draw_folds(codes: np.ndarray, units: np.ndarray | None, k: int, rng: Generator) -> np.ndarray:
-    """Each row's fold, from 0. The folds' numbers of rows, or of units, differ by at most one, in all and by group."""
+def unit_numbers(sample: Sample) -> np.ndarray | None:
+    """Each row's unit, numbered without the gaps that `Sample.take` leaves."""
+    return None if sample.units is None else (np.cumsum(np.bincount(sample.units) > 0) - 1)[sample.units]
+
+
+def deal(sample: Sample, k: int, rng: Generator | None = None) -> np.ndarray:
+    """Each row's fold, from 0, with units whole. The folds' rows, or units, differ by at most one, in all and by group.
+
+    Without a generator, the folds owe nothing to the rows' order, the columns' units or the groups' names. Rows that
+    nothing tells apart then share a fold, and count as one.
+    """
+    if rng is None:
+        return _places(sample) % k
+    units = unit_numbers(sample)
+    strata = sample.codes if units is None else unit_strata(sample.codes, units)
+    folds, dealt = np.empty(len(strata), np.min_scalar_type(-k)), 0
+    for members in group_rows(strata, int(strata.max()) + 1):
+        folds[members] = (rng.permutation(len(members)) + dealt) % k
+        dealt += len(members)
+    return folds if units is None else folds[units]
+
+
+def rows_of(parts: np.ndarray) -> list[np.ndarray]:
+    """The positions of the rows of each fold, or unit, that has any."""
+    return [rows for rows in group_rows(parts, int(parts.max()) + 1) if len(rows)]
+
+
+def remoteness(sample: Sample) -> np.ndarray:
+    """Each row's squared distance from the mean in standard units; and, in a second row, a number to break its ties."""
+    moments = sample.moments(False)
+    gaps, total = mean_gaps(moments), moments.weights.sum()
+    variances = (moments.sums_of_squares + moments.weights @ gaps**2) / total
+    centre, scale = moments.weights @ moments.means / total, np.where(wholly_constant(moments), np.inf, variances**0.5)
+    mixture = np.cos(np.arange(len(scale)))  # no whole multiples of these cancel
+
+    def work(rows: slice) -> np.ndarray:
+        z = sample.x.block(rows)
+        z -= centre
+        z /= scale
+        z[np.isnan(z)] = 0
+        return np.array([squared_norms(z), z @ mixture])
+
+    return np.hstack(in_parallel(work, row_blocks(*sample.x.shape)))
+
+
+def _places(sample: Sample) -> np.ndarray:
+    """Each row's place, or its unit's, in a queue of one group after another, each in the order of `remoteness`."""
+    keys, units = remoteness(sample), unit_numbers(sample)
+    farthest = np.zeros(len(sample.levels))
+    np.maximum.at(farthest, sample.codes, keys[0])
+    strata = np.lexsort((sample.counts, _ranks(farthest))).argsort()[sample.codes]
     if units is not None:
-        return draw_folds(unit_strata(codes, units), None, k, rng)[units]
-    folds, dealt = np.empty(len(codes), np.min_scalar_type(-k)), 0
-    for rows in group_rows(codes, int(codes.max()) + 1):
-        folds[rows] = (rng.permutation(len(rows)) + dealt) % k
-        dealt += len(rows)
-    return folds
+        mass = np.ones(len(units)) if sample.weights is None else sample.weights
+        keys = np.array([np.bincount(units, mass * key) for key in keys]) / np.bincount(units, mass)
+        strata = unit_strata(strata, units)
+    places = _ranks(strata)
+    for key in keys:
+        places = _ranks(places * len(places) + _ranks(key))
+    return places if units is None else places[units]
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Ranks from 0 and without gaps, which values share if they differ by no more than rounding."""
+    order, ranks = values.argsort(), np.zeros(len(values), np.int64)
+    ranks[order[1:]] = np.cumsum(np.diff(values[order]) > 1e-9)
+    return ranks
+
+
+def inner_folds(sample: Sample, k: int) -> tuple[np.ndarray, Iterator[Sample]]:
+    """For a method that judges itself: each row's fold, with nothing random, and the sample without each fold.
+
+    Units go whole. Without them just one case goes of rows that are equal, so that a table of counts keeps its cells.
+    """
+    places = _places(sample)
+    mass = np.ones(len(places)) if sample.weights is None else sample.weights
+    taken = mass
+    if sample.units is None and (sample.weights is None or sample.frequencies):
+        taken = np.zeros(len(places))
+        taken[np.unique(places, return_index=True)[1]] = 1
+
+    def without(fold: int) -> Sample:
+        left = mass - taken * (places % k == fold)
+        return (sample if sample.weights is None else replace(sample, weights=left)).take(np.flatnonzero(left))
+
+    return places % k, map(without, range(min(k, places.max() + 1)))
+
+
+def with_copies(sample: Sample) -> Sample:
+    """The sample with the copies of each row as a unit, whether they are repeated rows or a frequency.
+
+    Left as it is if it has units, next to no copies, or columns of so few values that independent cases would be equal
+    about as often. Such cases are no leak: a new case may equal a fitted one too.
+    """
+    (n, p), cases = sample.x.shape, sample.counts.sum()
+    if sample.units is not None:
+        return sample
+    multipliers = np.random.default_rng(0).integers(2**63, size=p, dtype=np.uint64) * 2 + 1
+
+    def hashes(rows: slice) -> np.ndarray:
+        bits = (sample.x.block(rows) + 0.0).view(np.uint64)  # -0.0 becomes 0.0
+        return np.einsum("ij,j->i", bits ^ (bits >> 32), multipliers) + sample.codes[rows].astype(np.uint64)
+
+    units, distinct = pd.factorize(np.concatenate(in_parallel(hashes, row_blocks(n, p))))
+    if (surplus := cases - len(distinct) - _FEW_COPIES * cases) <= 0:
+        return sample
+    values = sample.x.take(np.unique(units, return_index=True)[1]).block()
+    pairs_by_chance = float(cases) ** 2 / 2
+    for column in values.T:
+        pairs_by_chance *= np.square(np.unique(column, return_counts=True)[1] / len(column)).sum()
+        if _BEYOND_CHANCE * pairs_by_chance < surplus:
+            return replace(sample, units=units)
+    return sample
 
 
 def bootstrap_draws(codes: np.ndarray, units: np.ndarray | None, rng: Generator) -> Iterator[np.ndarray]:

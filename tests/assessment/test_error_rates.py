@@ -18,7 +18,7 @@ from pylda import (
     ml_rule,
     qda,
 )
-from pylda.methods.splits import draw_folds
+from pylda.methods.splits import deal
 
 SIZES = np.array([12, 16, 22])
 PRIOR = SIZES / SIZES.sum()
@@ -72,7 +72,7 @@ def test_each_estimate_equals_literal_refits(make):
 
 
 def stratified_folds(groups, k, rng):
-    folds = draw_folds(groups, None, k, rng)
+    folds = deal(lda(np.arange(len(groups)) % 7, groups).rows.sample(""), k, rng)
     return [np.flatnonzero(folds == i) for i in range(k)]
 
 
