@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pylda.chunks.reading import ChunkReader, chunk_reader
-from pylda.chunks.rows import ChunkedRows, not_in_memory
-from pylda.chunks.sources import READ_AGAIN, Chunks, open_source
+from pylda.chunks.rows import ChunkedRows
+from pylda.chunks.sources import READ_AGAIN, Chunks, not_in_memory, open_source
 from pylda.chunks.tally import Tally, tally
 from pylda.data import ColumnLike, DataLike, FrameLike, MatrixLike, NaAction, Rows, Subset
 from pylda.data.memory import MemoryRows
@@ -29,6 +29,7 @@ def open_rows(
     na_action: NaAction = "omit",
     freq: ColumnLike | None = None,
     weights: ColumnLike | None = None,
+    by: ColumnLike | None = None,
     separate: bool = False,
     own: bool = True,
     only_data: bool = False,
@@ -43,7 +44,7 @@ def open_rows(
         A formula, or the predictors.
     data : frame, chunks or vector, optional
         The formula's columns, or with predictors the grouping.
-    subset, na_action, freq, weights
+    subset, na_action, freq, weights, by
         As for `lda`.
     separate : bool
         Whether a pass over chunks should keep each group's scatter.
@@ -60,7 +61,7 @@ def open_rows(
     >>> rows.blueprint.columns.tolist(), rows.origin.dropped
     (['x', 'fv', 'x:fv'], 1)
     """
-    arguments = {"subset": subset, "na_action": na_action, "freq": freq, "weights": weights}
+    arguments = {"subset": subset, "na_action": na_action, "freq": freq, "weights": weights, "by": by}
     if not isinstance(x, str):
         return _open(Request(None).changed({**arguments, "grouping": data}), x, {}, separate, own, only_data)
     if source := open_source(data):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pylda.chunks.columns import Column, Kinds, columns_of, join, kinds_of, same_kinds
-from pylda.chunks.sources import READ_AGAIN, Source
+from pylda.chunks.sources import READ_AGAIN, Source, not_in_memory
 from pylda.data.indexing import parse_pinned
 from pylda.data.model_frame import ModelFrame, learn_calls, model_frame, saved_index_notes
 from pylda.data.reader import Reader
@@ -73,6 +73,8 @@ def chunk_reader(request: Request, source: Source, outside: Mapping[str, object]
         raise PyldaError("With data in chunks, subset must be a condition, such as 'Year < 2005'")
     if not isinstance(request.weights, str | None):
         raise PyldaError(f"With data in chunks, {request.weighting} must be the name of a column")
+    if request.by is not None:
+        raise not_in_memory("by=")
     frame = _open_chunk(source.first(), ())
     plan = request.plan(finder := Reader(frame, outside, only_data=only_data))
     trees = [plan.response, *plan.variables]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pylda.chunks.columns import columns_of, take
 from pylda.chunks.reading import ChunkReader
-from pylda.chunks.sources import READ_AGAIN, Source
+from pylda.chunks.sources import READ_AGAIN, Source, not_in_memory
 from pylda.chunks.tally import Tally, tally
 from pylda.core.columns import Columns
 from pylda.core.moments import Moments, merge
@@ -27,13 +27,6 @@ from pylda.inputs.frames import Frame
 T = TypeVar("T")
 
 _CHANGED = "The chunks have changed since they were fitted. Fit again, to data that stays the same"
-
-
-def not_in_memory(purpose: str) -> PyldaError:
-    return PyldaError(
-        f"{purpose} needs the rows in memory, not in chunks. Pass one frame of them all, or of a sample: "
-        "pd.concat(chunks) joins chunks, and .compute() a Dask frame"
-    )
 
 
 def _tally_chunk(reader: ChunkReader, separate: bool, chunk: object, where: str) -> Tally:
@@ -110,6 +103,9 @@ class ChunkedRows:
 
     def vector(self, value: ColumnLike, argument: str) -> NoReturn:
         raise not_in_memory(argument)
+
+    def units(self) -> None:
+        return None
 
     def head(self) -> Sample:
         return self._head

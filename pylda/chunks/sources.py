@@ -28,6 +28,13 @@ READ_AGAIN = (
 _BEGUN: deque[tuple[object, list[object] | None]] = deque(maxlen=8)
 
 
+def not_in_memory(purpose: str) -> PyldaError:
+    return PyldaError(
+        f"{purpose} needs the rows in memory, not in chunks. Pass one frame of them all, or of a sample: "
+        "pd.concat(chunks) joins chunks, and .compute() a Dask frame"
+    )
+
+
 def _is_frame(value: object) -> bool:
     """Whether a value is a table with a number of rows, which a dict or a row is not."""
     return isinstance(value, Frame) or (hasattr(type(value), "columns") and hasattr(value, "__len__"))

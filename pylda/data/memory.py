@@ -64,6 +64,9 @@ class MemoryRows:
     def sample(self, purpose: str) -> Sample:
         return self._sample
 
+    def units(self) -> Factor | None:
+        return self._model.kept_units
+
     def head(self) -> Sample:
         return self._sample
 
@@ -99,7 +102,11 @@ class MemoryRows:
     def revised(self, change: str | None, changed: Mapping[str, Any], separate: bool) -> Rows:
         former = self._model.request
         named = set(names_in(parse(change))) if isinstance(change, str) else set()
-        fresh = Request(None).changed({key: changed.get(key) for key in ("subset", "freq", "weights")}).row_variables()
+        fresh = (
+            Request(None)
+            .changed({key: changed.get(key) for key in ("subset", "freq", "weights", "by")})
+            .row_variables()
+        )
         request = former.revised(change, changed, reader := self._reader(named | fresh))
         if (source := "x" if former.formula is None else "data") not in changed:
             # The variables of a new condition are looked up afresh, unless the formula reads them too.
@@ -111,20 +118,14 @@ class MemoryRows:
             (request.grouping, former.grouping),
             (request.subset, former.subset),
             (request.weights, former.weights),
+            (request.by, former.by),
         ]
         if self._model.reader.indexes and any(new is old and not isinstance(old, str | None) for new, old in vectors):
             request = replace(request, indexes={**request.indexes, "The fit's own data": self._model.index})
         return self._opener(request, changed[source], self.blueprint.constants, separate)
 
-    def _column(self, name: str) -> object:
-        """A column of the data, a level of its index, or one of the caller's variables."""
-        reader, index = self._reader({name}), self._model.index
-        if name in index.names and not (reader.frame and name in reader.frame.positions):
-            return index.get_level_values(name)
-        return reader.find(name)
-
     def vector(self, value: ColumnLike, argument: str) -> Factor:
-        given, name = (self._column(value), value) if isinstance(value, str) else (value, argument)
+        given, name = (self._reader({value}).find_marks(value), value) if isinstance(value, str) else (value, argument)
         factor, labels, model = as_factor(given, name), self._labels, self._model
         fitted = labels.index if labels.positions is None else labels.index[labels.positions]
         # A vector may go with the data, with the results, or with the fitted rows. Its index decides before its length.

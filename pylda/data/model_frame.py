@@ -5,6 +5,7 @@ Data in memory takes these steps once. Each chunk takes the first two, and examp
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from pylda.formula.functions import evaluate, learning_calls
 from pylda.formula.syntax import Expression, deparse, names_in
 from pylda.formula.terms import Plan
 from pylda.inputs.alignment import shared_index
-from pylda.inputs.factors import Factor, in_order, index_of, used_levels
+from pylda.inputs.factors import Factor, as_factor, in_order, index_of, used_levels
 from pylda.inputs.frames import Frame, as_value
 from pylda.inputs.values import Value, is_missing, not_numbers, rows_of
 
@@ -39,7 +40,16 @@ class ModelFrame:
     response: Factor
     variables: Variables
     weights: np.ndarray | None
+    units: Factor | None
     choice: RowChoice
+
+    @cached_property
+    def kept_units(self) -> Factor | None:
+        """The kept rows' units. They are numbered in the order of their labels, which no sorting of rows changes."""
+        if self.units is None:
+            return None
+        units = self.of_kept(self.units)
+        return in_order(units.keeping(used_levels(units)))
 
     def of_kept(self, factor: Factor) -> Factor:
         """A factor on the kept rows."""
@@ -48,7 +58,8 @@ class ModelFrame:
     def sample(self, x: Columns, codes: np.ndarray, levels: pd.Index, blueprint: Blueprint) -> Sample:
         """The kept rows, given their design and groups."""
         weights = None if self.weights is None else of_rows(self.weights, self.choice.kept)
-        return Sample(x, codes, levels, blueprint, weights, self.request.weighting == "freq")
+        units = None if self.kept_units is None else self.kept_units.codes.astype(np.intp)
+        return Sample(x, codes, levels, blueprint, weights, self.request.weighting == "freq", units)
 
     def labels(self) -> RowLabels:
         """The index of results for each row. Only ``na_action="exclude"`` keeps places for the dropped rows."""
@@ -60,7 +71,8 @@ class ModelFrame:
     def origin(self) -> Origin:
         notes = () if self.reader.frame is None else saved_index_notes(self.reader.frame, self.plan)
         name, dropped = self.response.name or None, len(self.choice.dropped)
-        return Origin(self.request.formula, name, dropped, notes, self.request.weighting, self.request.unnamed)
+        request, by = self.request, None if self.units is None else self.units.name or "unit"
+        return Origin(request.formula, name, dropped, notes, request.weighting, request.unnamed, by)
 
     def findings(self) -> Findings:
         """What the caller should be warned of."""
@@ -114,12 +126,21 @@ def model_frame(request: Request, reader: Reader, plan: Plan | None) -> ModelFra
             reader.indexes.append((request.weighting, given.index))
         weights, selected = read_weights(weights_value, request.weighting, selected, n)
         variables.gaps[given if isinstance(given, str) else request.weighting] = np.isnan(weights)
+    if (units := _units(request.by, reader, n)) is not None:
+        variables.gaps[units.name or "by"] = units.codes < 0
     for value in [*reader.values.values(), *([response] if plan is None else [])]:
         if isinstance(value, Factor):
             check_spelling(value)
     index = shared_index(reader.indexes, n)
     choice = choose_rows(selected, variables.numbers, variables.gaps, n, request.na_action)
-    return ModelFrame(request, plan, reader, index, response, variables, weights, choice)
+    return ModelFrame(request, plan, reader, index, response, variables, weights, units, choice)
+
+
+def _units(by: str | Factor | None, reader: Reader, n: int) -> Factor | None:
+    units = as_factor(reader.find_marks(by), by)._replace(name=by) if isinstance(by, str) else by
+    if units is not None and len(units.codes) != n:
+        raise PyldaError(f"by has {len(units.codes):,} values, but there are {n:,} rows")
+    return units
 
 
 def _weights_value(request: Request, reader: Reader) -> Value | None:

@@ -38,6 +38,10 @@ class NoRows:
             raise PyldaError(f"This needs each group's covariance, and only the pooled one is known: {self.reason}")
         return self.known
 
+    def units(self) -> None:
+        if self.origin.by is not None:
+            self.sample(f"Holding out each {self.origin.by}")
+
     def head(self) -> NoReturn:
         self.sample("This")
 

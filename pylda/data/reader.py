@@ -57,6 +57,13 @@ class Reader:
             self.indexes.append((repr(name), found.index))
         return found
 
+    def find_marks(self, name: str) -> object:
+        """As `find`, for what marks the rows, such as their subject. That may also be a level of the frame's index."""
+        frame = self.frame
+        if frame and frame.index is not None and name in frame.index.names and name not in frame.positions:
+            return frame.index.get_level_values(name)
+        return self.find(name)
+
     def _look_up(self, name: str) -> object:
         variables = {} if self.only_data else caller_variables()
         owner, _, column = name.partition("$")

@@ -1,4 +1,4 @@
-"""What a call asks of its data: the formula or grouping, the rows, and their weights."""
+"""What a call asks of its data: the formula or grouping, the rows, their weights and their units."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,8 @@ class Request:
     """The arguments that say how to read the data. A fit to a matrix has a `grouping`, and no `formula`.
 
     Vectors are copies. `indexes` names the pandas indexes that they must line up with, and `unnamed` the columns
-    that came from a dot which has since been written out. `weight_columns` hold the weights, or did before an update.
+    that came from a dot which has since been written out. The columns `set_aside` hold the weights or the units, or
+    did before an update.
     """
 
     formula: str | None
@@ -32,20 +33,22 @@ class Request:
     na_action: str = "omit"
     weighting: Weighting | None = None
     weights: ColumnLike | None = None
+    by: str | Factor | None = None
     indexes: dict[str, pd.Index] = field(default_factory=dict)
     unnamed: frozenset[str] = frozenset()
-    weight_columns: frozenset[str] = frozenset()
+    set_aside: frozenset[str] = frozenset()
 
     def changed(self, arguments: Mapping[str, Any]) -> "Request":
-        """The request with the caller's values of grouping, subset, na_action, freq or weights."""
+        """The request with the caller's values of grouping, subset, na_action, freq, weights or by."""
         fields: dict[str, Any] = {}
         indexes = dict(self.indexes)
-        if "grouping" in arguments:
-            grouping = arguments["grouping"].compute() if is_dask(arguments["grouping"]) else arguments["grouping"]
-            fields["grouping"] = _read_grouping(grouping)
-            indexes.pop("the grouping", None)
-            if isinstance(grouping, pd.Series | pd.DataFrame):
-                indexes["the grouping"] = copied(grouping.index)
+        for argument, title, read in (("grouping", "the grouping", _read_grouping), ("by", "by", _read_by)):
+            if argument in arguments:
+                vector = arguments[argument].compute() if is_dask(arguments[argument]) else arguments[argument]
+                fields[argument] = read(vector)
+                indexes.pop(title, None)
+                if isinstance(vector, pd.Series | pd.DataFrame):
+                    indexes[title] = copied(vector.index)
         if "subset" in arguments:
             fields["subset"] = copied(arguments["subset"])
         if "na_action" in arguments:
@@ -55,16 +58,15 @@ class Request:
             raise PyldaError("Give freq or weights, not both")
         if given:
             fields |= {"weighting": given[0], "weights": copied(arguments[given[0]])}
-            if isinstance(fields["weights"], str):
-                fields["weight_columns"] = self.weight_columns | {fields["weights"]}
         elif self.weighting in arguments:
             fields |= {"weighting": None, "weights": None}
-        return replace(self, indexes=indexes, **fields)
+        named = {column for column in (fields.get("weights"), fields.get("by")) if isinstance(column, str)}
+        return replace(self, indexes=indexes, set_aside=self.set_aside | named, **fields)
 
     def revised(self, change: str | None, arguments: Mapping[str, Any], reader: Reader) -> "Request":
         """The request that `update` makes. `reader` has the data of the fit."""
         sources = ("x", "grouping") if self.formula is None else ("data",)
-        if unknown := arguments.keys() - {*sources, "subset", "na_action", "freq", "weights"}:
+        if unknown := arguments.keys() - {*sources, "subset", "na_action", "freq", "weights", "by"}:
             raise PyldaError(f"This fit's data is in {listing(sources)}, so update cannot change {listing(unknown)}")
         if change is None:
             return self.changed(arguments)
@@ -81,8 +83,8 @@ class Request:
         return replace(self.changed(arguments), formula=str(plan), unnamed=unnamed)
 
     def predictors(self, frame: Frame) -> tuple[str, ...]:
-        """The columns that count as predictors without being named: all but a saved index, padding and weights."""
-        others = {*frame.saved_index, *frame.padding, *self.weight_columns}
+        """The columns that count as predictors without being named: all but a saved index, padding, weights, units."""
+        others = {*frame.saved_index, *frame.padding, *self.set_aside}
         return tuple(name for name in frame.names if name not in others) if others else frame.names
 
     def plan(self, reader: Reader) -> Plan:
@@ -92,9 +94,9 @@ class Request:
         )
 
     def row_variables(self) -> set[str]:
-        """The names that the subset and the weights read."""
+        """The names that the subset, the weights and the units read."""
         names = set(names_in(parse(self.subset))) if isinstance(self.subset, str) else set()
-        return names | ({self.weights} if isinstance(self.weights, str) else set())
+        return names | {column for column in (self.weights, self.by) if isinstance(column, str)}
 
 
 # Opens other data for `update`, in memory or in chunks: given the request, the data, the caller's variables that are
@@ -105,8 +107,16 @@ Opener: TypeAlias = Callable[[Request, object, Mapping[str, object], bool], Rows
 def _read_grouping(grouping: object) -> Factor:
     if grouping is None or isinstance(grouping, str):
         raise PyldaError("Give either a formula and then its data, or the predictors and then a vector of their groups")
-    name = "" if (own := getattr(grouping, "name", None)) is None else str(own)
-    return as_factor(grouping, name or "grouping")._replace(name=name)
+    return _named_factor(grouping, "grouping")
+
+
+def _read_by(by: object) -> str | Factor | None:
+    return by if isinstance(by, str | None) else _named_factor(by, "by")
+
+
+def _named_factor(vector: object, argument: str) -> Factor:
+    name = "" if (own := getattr(vector, "name", None)) is None else str(own)
+    return as_factor(vector, name or argument)._replace(name=name)
 
 
 def _read_na_action(na_action: object) -> str:

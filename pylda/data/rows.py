@@ -85,6 +85,8 @@ class Origin:
     weighting : {"freq", "weights", None}
     unnamed : frozenset of str
         The columns that came from a dot before `update` wrote it out.
+    by : str or None
+        The name of the rows' unit, if they have one. A vector without a name is ``"unit"``.
     """
 
     formula: str | None = None
@@ -93,6 +95,7 @@ class Origin:
     notes: tuple[str, ...] = ()
     weighting: Weighting | None = None
     unnamed: frozenset[str] = frozenset()
+    by: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +129,9 @@ class Rows(Protocol):
     def labels(self) -> RowLabels:
         """The index of results for the rows of `sample`."""
 
+    def units(self) -> Factor | None:
+        """The labels of `sample`'s units, with the same codes; None if the fit has no `by`."""
+
     def head(self) -> Sample:
         """At least the first p rows of each group, if separate moments were taken."""
 
@@ -139,7 +145,7 @@ class Rows(Protocol):
         """Raise a `PyldaError` if the rows cannot be read again."""
 
     def revised(self, change: str | None, changed: Mapping[str, Any], separate: bool) -> "Rows":
-        """The rows after a `change` such as ``". ~ . - x"``, or with other data, subset, na_action or weights."""
+        """The rows after a `change` such as ``". ~ . - x"``, or with other data or row options."""
 
     def vector(self, value: ColumnLike, argument: str) -> Factor:
         """The fitted rows' values of a column, or of a vector as long as the data or as the fitted rows."""

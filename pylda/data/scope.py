@@ -40,3 +40,11 @@ def caller_variables() -> ChainMap[str, object]:
             scopes.append(frame.f_locals)
             code = frame.f_code
     return ChainMap(*scopes, module)
+
+
+def caller_globals() -> dict[str, object]:
+    """The caller's global variables. Reading its locals would keep alive any that it goes on to delete."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and _passes_on(frame):
+        frame = frame.f_back
+    return frame.f_globals if frame else {}
