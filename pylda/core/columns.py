@@ -112,8 +112,10 @@ class Columns:
         """The rows at these positions, without copying them."""
         return Columns(self.parts, (len(rows), self.shape[1]), rows if self.kept is None else self.kept[rows])
 
-    def narrowed(self, positions: Sequence[int] | np.ndarray) -> "Columns":
-        """The columns at these positions, without copying them."""
+    def narrowed(self, positions: Sequence[int] | np.ndarray | None) -> "Columns":
+        """The columns at these positions, without copying them. None stands for all."""
+        if positions is None:
+            return self
         starts = np.cumsum([0, *map(_width, self.parts)])
         owners = starts.searchsorted(positions, "right") - 1
         parts = [

@@ -1,6 +1,5 @@
 """From log densities to posteriors and classes: priors, costs, ties and missing rows, for every rule."""
 
-import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -56,8 +55,16 @@ class Decision:
         self.codes = self._allocate(posterior)
         return posterior.T
 
-    def __getstate__(self) -> dict[str, np.ndarray]:
-        return {"posterior": self.posterior, "codes": self.codes}
+    @classmethod
+    def made(cls, codes: np.ndarray, posterior: np.ndarray) -> "Decision":
+        """A decision whose results are known, so that it holds nothing else."""
+        decision = cls.__new__(cls)
+        decision.codes, decision.posterior = codes, posterior
+        return decision
+
+    def __reduce__(self) -> tuple[object, ...]:
+        posterior = self.posterior  # which gives the codes too
+        return self.made, (self.codes, posterior)
 
 
 def decide(joint: np.ndarray, cost: np.ndarray | None, posterior: np.ndarray | None) -> np.ndarray:
@@ -170,11 +177,11 @@ def classify(
 ) -> Decision:
     """Allocate the rows now. Posteriors wait until they are read only if they would far outgrow the rows."""
     (n, p), groups = x.shape, len(prior_and_cost.prior)
-    later = n * groups > _MOST_EAGER and groups > 4 * p
-    rows = Columns.of(x.block()) if later else x  # the caller may edit `x` meanwhile
+    if n * groups <= _MOST_EAGER or groups <= 4 * p:
+        posterior = np.empty((groups, n))
+        return Decision.made(allocate(x, log_densities, prior_and_cost, names, posterior), posterior.T)
+    rows = Columns.of(x.block())  # the caller may edit `x` meanwhile
     decision = Decision(partial(allocate, rows, log_densities, prior_and_cost, names), groups, n)
-    if not later:
-        return copy.copy(decision)  # a copy has the results, and not the rows
     _ = decision.codes
     return decision
 

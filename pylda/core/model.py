@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 class Model(Protocol):
-    """A rule's estimates. Subclass it and write `log_densities`; the rest is optional."""
+    """A rule's estimates. Subclass it as a frozen dataclass, and write `log_densities`.
+
+    The rest is optional: each member declares something more that the model can do, and None says that it cannot.
+    """
 
     def log_densities(self, x: np.ndarray) -> np.ndarray:
         """A new rows x groups array: each group's log density, up to a constant in each row.
@@ -33,6 +36,31 @@ class Model(Protocol):
         """For one variable: values so close together that the allocation changes at most once between two."""
         populations = self.populations()
         return None if populations is None else np.concatenate([each.landmarks() for each in populations])
+
+    def marginal(self, columns: np.ndarray) -> "Model | None":
+        """The model of only the columns at these positions. With it, rows with gaps can be allocated."""
+        return None
+
+    def scoring_form(self) -> Any:
+        """The log densities as a formula of the columns, which SQL and spreadsheets can work out."""
+        return None
+
+    def tuning(self) -> Any:
+        """The search that chose this model's settings, as a `Tuning`."""
+        return None
+
+    def tempered(self, factor: float) -> "Model | None":
+        """The same kind of model, with `factor` times these log densities."""
+        return None
+
+    def saved(self) -> "Model":
+        """What a file holds: the model, less whatever prediction does not need. Its fields are what is written."""
+        return self
+
+    @property
+    def gives_rows_away(self) -> bool:
+        """Whether a fitted row could be worked out from its fields."""
+        return False
 
 
 @dataclass(frozen=True, eq=False)

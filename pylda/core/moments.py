@@ -109,8 +109,10 @@ class Moments:
         """The same moments with a single root."""
         return self if len(self.roots) == 1 else replace(self, roots=(self.root,))
 
-    def narrowed(self, positions: Sequence[int] | np.ndarray) -> "Moments":
-        """The moments of the columns at these positions."""
+    def narrowed(self, positions: Sequence[int] | np.ndarray | None) -> "Moments":
+        """The moments of the columns at these positions. None stands for all."""
+        if positions is None:
+            return self
         at = np.asarray(positions, dtype=np.intp)
         roots = tuple(stack_roots([root[:, at]]) for root in self.roots)
         return Moments(self.counts, self.means[:, at], roots, self.weights, self.precision[at])

@@ -1,6 +1,5 @@
-"""Priors, costs, seeds and numeric options, as users give them."""
+"""Priors and costs, as users give them."""
 
-import numbers
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -8,30 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pylda.errors import PyldaError, listing
+from pylda.inputs.arguments import Seed, read_flag, read_number, read_seed  # noqa: F401
 from pylda.inputs.labels import label, match_labels
 
 Prior: TypeAlias = Sequence[float] | np.ndarray | Mapping[Any, float] | pd.Series | Literal["equal"] | None
 Cost: TypeAlias = Sequence[Sequence[float]] | np.ndarray | Mapping[Any, Mapping[Any, float]] | pd.DataFrame | None
-Seed: TypeAlias = int | np.random.Generator | None
-
-
-def read_number(argument: str, value: object, low: float, high: float, meaning: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not low <= float(value) <= high:
-        raise PyldaError(f"{argument} must be {meaning}, not {value!r}")
-    return float(value)
-
-
-def read_flag(argument: str, value: object) -> bool:
-    if not isinstance(value, numbers.Integral | np.bool_) or value not in (0, 1):
-        raise PyldaError(f"{argument} must be True or False, not {value!r}")
-    return bool(value)
-
-
-def read_seed(seed: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise PyldaError(f"seed must be a non-negative integer or a numpy Generator, not {seed!r}") from None
 
 
 def _numbers(argument: str, values: Any) -> np.ndarray:

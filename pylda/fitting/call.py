@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, fields
 from functools import wraps
-from inspect import signature
-from typing import Any, ParamSpec, TypeVar
+from inspect import Parameter, signature
+from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
 
-from pylda.data import caller_variables
+from pylda.data import ColumnLike, MatrixLike, NaAction, Subset, VectorLike, caller_variables
 from pylda.errors import PyldaError
 from pylda.fitting.arguments import Prior
 from pylda.methods.choosing import Select
@@ -18,6 +18,27 @@ from pylda.methods.method import Method
 P = ParamSpec("P")
 T = TypeVar("T")
 
+
+class RowOptions(TypedDict, total=False):
+    """The arguments that say which rows to read, and how. `lda` describes them."""
+
+    x: MatrixLike | None
+    grouping: VectorLike | None
+    subset: Subset | None
+    na_action: NaAction
+    freq: ColumnLike | None
+    weights: ColumnLike | None
+
+
+class FitOptions(RowOptions, total=False):
+    """The arguments of every rule that is fitted to a sample."""
+
+    CV: bool
+    select: Select
+    keep_rows: bool
+
+
+# Every other option is None by default.
 _DEFAULTS = {"CV": False, "na_action": "omit", "keep_rows": True}
 # Arguments that R scripts pass, often to no effect, and what to write instead.
 _FROM_R = {
@@ -47,16 +68,28 @@ class UnknownArgument(PyldaError, TypeError):
 
 
 def explains_r_arguments(function: Callable[P, T]) -> Callable[P, T]:
-    """Make an argument that has no meaning here an error that says what to write."""
-    known = signature(function).parameters
+    """Make an argument that has no meaning here an error that says what to write.
+
+    A last parameter such as ``**options: Unpack[RowOptions]`` is spelt out in the signature, so that `help` shows it.
+    """
+    written = signature(function)
+    *named, last = written.parameters.values()
+    shared = [last]
+    if last.kind is Parameter.VAR_KEYWORD:
+        shared = [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=_DEFAULTS.get(name), annotation=kind)
+            for name, kind in get_args(last.annotation)[0].__annotations__.items()
+        ]
+    whole = written.replace(parameters=[*named, *shared])
 
     @wraps(function)
     def checked(*args: P.args, **kwargs: P.kwargs) -> T:
         for name in kwargs:
-            if name not in known:
+            if name not in whole.parameters:
                 raise unknown_argument(function.__name__, name)
         return function(*args, **kwargs)
 
+    vars(checked)["__signature__"] = whole
     return checked
 
 
@@ -95,6 +128,17 @@ def given_data(function: str, formula: object, data: object, x: object, grouping
     if formula is None and x is None:
         raise PyldaError(f"{function} needs a formula, or x and grouping")
     return x if formula is None else formula, grouping if data is None else data
+
+
+def row_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the `options` that choose, weigh or mark rows, in the order in which a call is printed."""
+    return {name: options[name] for name in list(RowOptions.__annotations__)[2:] if name in options}
+
+
+def refuse_data_with_fit(function: str, given: Mapping[str, object]) -> None:
+    """Refuse arguments about rows, where a fit brings its own."""
+    if any(value is not None and (name != "na_action" or value != "omit") for name, value in given.items()):
+        raise PyldaError(f"{function}(fit) reads the fitted rows, so it takes no data, subset, na_action or weights")
 
 
 def describe(arguments: Mapping[str, object], method: Any) -> dict[str, str]:

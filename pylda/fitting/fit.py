@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
@@ -16,31 +16,36 @@ from pylda.core.rank import wholly_constant
 from pylda.core.regions import between_rows
 from pylda.data import (
     Blueprint,
-    ColumnLike,
     DataLike,
     MatrixLike,
-    NaAction,
     NewData,
     RowLabels,
     Rows,
     Sample,
-    Subset,
-    VectorLike,
 )
 from pylda.data.no_rows import NoRows, Statistics, is_sized, kept_moments, require_sizes
 from pylda.display import INTERNAL, ResultFrame, Section
 from pylda.errors import PyldaError, counted, listing, warn
 from pylda.fitting.arguments import Prior, named_prior, read_flag, read_prior
-from pylda.fitting.call import FitCall, describe, given_data, options_of, unknown_argument
+from pylda.fitting.call import (
+    FitCall,
+    FitOptions,
+    RowOptions,
+    describe,
+    given_data,
+    options_of,
+    row_options,
+    unknown_argument,
+)
 from pylda.fitting.prediction import Prediction
-from pylda.fitting.rule import Estimator, RowWork, Rule, as_prediction, joined, refuse_dimen
-from pylda.methods.choosing import Choosing, Select, choosing
+from pylda.fitting.rule import Estimator, RowWork, Rule, as_prediction, joined, refuse_dimen, require_fit
+from pylda.methods.choosing import Choosing, choosing
 from pylda.methods.leave_one_out import leave_one_out
 from pylda.methods.method import Method
 
 T = TypeVar("T")
 
-_ABOUT_ROWS = ("data", "x", "grouping", "subset", "na_action", "freq", "weights")
+_ABOUT_ROWS = ("data", *RowOptions.__annotations__)
 
 
 def read_data(first: Any, data: Any, **options: Any) -> Rows:
@@ -52,7 +57,7 @@ def read_data(first: Any, data: Any, **options: Any) -> Rows:
         )
     if not isinstance(first, Statistics):
         return open_rows(first, data, **options)
-    given = {"data": data} | {name: options.get(name) for name in ("subset", "freq", "weights")}
+    given = {"data": data} | row_options(options) | {"na_action": None}
     if unusable := [name for name, value in given.items() if value is not None]:
         raise PyldaError(f"Summary statistics have no rows, so they cannot be given with {listing(unusable)}")
     return first.as_rows()
@@ -91,6 +96,7 @@ class SampleRule(Rule):
     # A loaded fit has no rows, so it is given its summary's confusion counts, or the reason why that had none.
     saved_confusion: np.ndarray | str | None = field(default=None, metadata=INTERNAL)
 
+    _kind: ClassVar[str] = "a rule that was fitted to data"
     _estimators: ClassVar[tuple[Estimator, ...]] = ("plug-in", "looCV")
 
     @classmethod
@@ -100,22 +106,19 @@ class SampleRule(Rule):
         formula: str | MatrixLike | Statistics | None = None,
         data: DataLike | None = None,
         *,
-        x: MatrixLike | None = None,
-        grouping: VectorLike | None = None,
         prior: Prior = None,
-        CV: bool = False,
-        subset: Subset | None = None,
-        na_action: NaAction = "omit",
-        freq: ColumnLike | None = None,
-        weights: ColumnLike | None = None,
-        select: Select = None,
-        keep_rows: bool = True,
+        **options: Unpack[FitOptions],
     ) -> Self:
         """Fit a method. The other arguments are those of `lda`."""
-        first, second = given_data(method.name, formula, data, x, grouping)
-        CV, keep_rows = read_flag("CV", CV), read_flag("keep_rows", keep_rows)
+        if unknown := options.keys() - FitOptions.__annotations__.keys():
+            raise unknown_argument(method.name, min(unknown))
+        first, second = given_data(method.name, formula, data, options.get("x"), options.get("grouping"))
+        CV, keep_rows = (
+            read_flag("CV", options.get("CV", False)),
+            read_flag("keep_rows", options.get("keep_rows", True)),
+        )
+        select, chosen = options.get("select"), row_options(options)
         whole = choosing(method, select)
-        chosen = {"subset": subset, "na_action": na_action, "freq": freq, "weights": weights}
         rows = read_data(
             first,
             second,
@@ -177,7 +180,7 @@ class SampleRule(Rule):
         """The same fit, holding nothing from which a row could be read back."""
         rows = self.rows
         known = kept_moments(rows, self.method.separate)
-        moments = (known if self.columns is None else known.narrowed(self.columns)).normalised()
+        moments = known.narrowed(self.columns).normalised()
         if isinstance(rows, NoRows):
             return self
         return replace(self, rows=NoRows(rows.groups, rows.blueprint, rows.origin, known, reason), moments=moments)
@@ -193,7 +196,7 @@ class SampleRule(Rule):
         columns = self.columns
         return self.rows.map(
             "A result without newdata",
-            lambda sample, labels: work(sample.x if columns is None else sample.x.narrowed(columns), labels),
+            lambda sample, labels: work(sample.x.narrowed(columns), labels),
         )
 
     def left_out(self) -> Callable[[Sample], BlockDensities]:
@@ -209,7 +212,7 @@ class SampleRule(Rule):
         """The groups to which the fitted rows are allocated. They must be in memory."""
         sample = self.rows.sample("Leave-one-out" if leave_one_out else "Resubstitution")
         if not leave_one_out:
-            return self.allocate(sample.x if self.columns is None else sample.x.narrowed(self.columns))
+            return self.allocate(sample.x.narrowed(self.columns))
         if self.CV:
             return self._fitted.decision.codes
         return allocate(sample.x, self.left_out()(sample), self.prior_and_cost, sample.blueprint.columns)
@@ -364,10 +367,9 @@ def update(fit: Fit, formula: str | None = None, **changed: Any) -> Fit:
     >>> update(lda("Species ~ .", iris), ". ~ . - Sepal.Length - Sepal.Width", CV=True).call
     'lda(Species ~ Petal.Length + Petal.Width, data = iris, CV = True)'
     """
-    if not isinstance(fit, SampleRule):
-        raise PyldaError(f"update needs a rule that was fitted to data, not {type(fit).__name__}")
+    require_fit("update", fit, SampleRule)
     asked, options = fit.asked, options_of(fit.asked.method)
-    if unknown := changed.keys() - {*options, *_ABOUT_ROWS, "prior", "CV", "select", "keep_rows"}:
+    if unknown := changed.keys() - {*options, *FitOptions.__annotations__, "data", "prior"}:
         raise unknown_argument("update", min(unknown))
     method = replace(asked.method, **{name: changed[name] for name in options.keys() & changed.keys()})  # type: ignore[type-var]
     rows, about_rows = fit.rows, {name: changed[name] for name in _ABOUT_ROWS if name in changed}

@@ -38,6 +38,7 @@ class Rule(Result):
     groups: Groups = field(metadata=INTERNAL)
     prior_and_cost: PriorAndCost = field(metadata=INTERNAL)
 
+    _kind: ClassVar[str] = "a fit or a rule"  # for the message of `require_fit`
     _estimators: ClassVar[tuple[Estimator, ...]] = ("plug-in",)
 
     @property
@@ -113,8 +114,8 @@ class Rule(Result):
 
     def _landmarks(self) -> np.ndarray:
         """The values of the one variable from which the search for regions starts."""
-        landmarks = self.model.landmarks()
-        assert landmarks is not None
+        if (landmarks := self.model.landmarks()) is None:
+            raise PyldaError("regions needs a model that gives its populations or its landmarks")
         return landmarks
 
     def intervals(self, cases: Sequence[Population] = ()) -> Regions:
@@ -145,6 +146,21 @@ class Rule(Result):
             raise PyldaError(f"regions needs a rule of one variable, and this one has {len(names):,}: {listing(names)}")
         lower, upper, codes = self.intervals()
         return ResultFrame({"lower": lower, "upper": upper, "group": self.groups.categorical(codes)})
+
+
+Kind = TypeVar("Kind", bound=Rule)
+
+
+def fit_if_any(given: object, kind: type[Kind]) -> Kind | None:
+    """The argument if it is a rule of this kind, for functions that take either that or data."""
+    return given if isinstance(given, kind) else None
+
+
+def require_fit(purpose: str, given: object, kind: type[Kind]) -> Kind:
+    """The argument, which must be a rule of this kind."""
+    if (fit := fit_if_any(given, kind)) is None:
+        raise PyldaError(f"{purpose} needs {kind._kind}, not {type(given).__name__}")
+    return fit
 
 
 def refuse_dimen(dimen: int | None) -> None:
@@ -203,6 +219,4 @@ def predict(
     >>> predict(fit, {"Petal.Length": 4.5, "Petal.Width": 1.4}).class_.tolist()
     ['versicolor']
     """
-    if not isinstance(fit, Rule):
-        raise PyldaError(f"predict needs a fit or a rule as its first argument, not {type(fit).__name__}")
-    return fit.predict(newdata, prior=prior, dimen=dimen, method=method, cost=cost)
+    return require_fit("predict", fit, Rule).predict(newdata, prior=prior, dimen=dimen, method=method, cost=cost)

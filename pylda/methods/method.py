@@ -1,6 +1,6 @@
 """How a rule is estimated: its options, apart from any rows."""
 
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import pandas as pd
 
@@ -40,6 +40,11 @@ class Method(Protocol):
         return False
 
     @property
+    def tunes(self) -> bool:
+        """Whether `fit` searches among settings. It is then judged by a few folds, and not by a refit for each unit."""
+        return False
+
+    @property
     def separate(self) -> bool:
         """Whether it reads each group's scatter, and not just the pooled one."""
         return False
@@ -56,11 +61,11 @@ class Method(Protocol):
         """The method with ``select="auto"``."""
         raise PyldaError(f"select='auto' is for rda. For {self.name}, give a number of terms, or 'forward'")
 
-    def review(self, model: Model, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
+    def review(self, model: Any, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
         """Warn of, or refuse, what was found in the user's own sample. Refits are not reviewed."""
         return
 
-    def left_out(self, model: Model, sample: Sample, moments: Moments) -> BlockDensities | None:
+    def left_out(self, model: Any, sample: Sample, moments: Moments) -> BlockDensities | None:
         """Leave-one-out log densities in closed form, for blocks of the sample. Rows that get NaN are refitted.
 
         `model` and `moments` are those of all the fitted rows, of which the sample may be one chunk.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,11 @@ from pylda.core.moments import Moments, residuals
 from pylda.core.pooled import Pooled, discriminants
 from pylda.core.populations import Population
 from pylda.core.whitening import Whitening, squared_norms
-from pylda.data import Blueprint, ColumnLike, DataLike, MatrixLike, NaAction, Sample, Subset, VectorLike
+from pylda.data import Blueprint, DataLike, MatrixLike, Sample
 from pylda.data.no_rows import Statistics
 from pylda.display import INTERNAL, Section
+from pylda.fitting.call import FitOptions, explains_r_arguments
 from pylda.fitting.fit import SampleRule
-from pylda.methods.choosing import Select
 from pylda.methods.method import Method
 from pylda.rules.normal.linear import review_as_lda
 from pylda.rules.normal.methods import POOLED_TOL, Linear
@@ -66,18 +67,11 @@ def _left_out(model: Pooled, x: np.ndarray, codes: np.ndarray, tol: float) -> np
     return gaps**2 * (-(model.dof - 1) / (2 * model.dof))
 
 
+@explains_r_arguments
 def fisher_rule(
     formula: str | MatrixLike | Statistics | None = None,
     data: DataLike | None = None,
-    *,
-    x: MatrixLike | None = None,
-    grouping: VectorLike | None = None,
-    CV: bool = False,
-    subset: Subset | None = None,
-    na_action: NaAction = "omit",
-    freq: ColumnLike | None = None,
-    weights: ColumnLike | None = None,
-    select: Select = None,
+    **options: Unpack[FitOptions],
 ) -> "FisherRule":
     """Allocate a case to the group whose mean is nearest on the first linear discriminant.
 
@@ -95,10 +89,7 @@ def fisher_rule(
     >>> int((rule.class_ != rule.grouping).sum())
     2
     """
-    return FisherRule.learn(
-        Fisher(), formula, data, x=x, grouping=grouping, CV=CV,
-        subset=subset, na_action=na_action, freq=freq, weights=weights, select=select,
-    )  # fmt: skip
+    return FisherRule.learn(Fisher(), formula, data, **options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,12 +131,10 @@ class Fisher(Method):
         normals = Linear().from_moments(moments, levels, blueprint)
         return FirstAxis(normals, first_axis(normals, moments.weights, POOLED_TOL))
 
-    def review(self, model: Model, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
-        assert isinstance(model, FirstAxis)
+    def review(self, model: FirstAxis, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
         review_as_lda(model.normals, moments, levels, blueprint)
 
-    def left_out(self, model: Model, sample: Sample, moments: Moments) -> BlockDensities | None:
-        assert isinstance(model, FirstAxis)
+    def left_out(self, model: FirstAxis, sample: Sample, moments: Moments) -> BlockDensities | None:
         if sample.x.shape[1] >= moments.within_dof or (sample.weights is not None and not sample.frequencies):
             return None
         return lambda x, rows: fisher_left_out(model.normals, x, sample.codes[rows], POOLED_TOL)

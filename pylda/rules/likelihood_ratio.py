@@ -6,7 +6,7 @@ A case at a squared distance q from the mean of a group of n, measured by the sc
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -18,11 +18,11 @@ from pylda.core.moments import Moments
 from pylda.core.pooled import Pooled
 from pylda.core.populations import Population
 from pylda.core.separate import Separate
-from pylda.data import Blueprint, ColumnLike, DataLike, MatrixLike, NaAction, Sample, Subset, VectorLike
+from pylda.data import Blueprint, DataLike, MatrixLike, Sample
 from pylda.data.no_rows import Statistics
 from pylda.errors import PyldaError, check_choice
+from pylda.fitting.call import FitOptions, explains_r_arguments
 from pylda.fitting.fit import SampleRule
-from pylda.methods.choosing import Select
 from pylda.methods.method import Method
 from pylda.rules.normal.linear import review_as_lda
 from pylda.rules.normal.methods import POOLED_TOL, SEPARATE_TOL, Linear, Quadratic
@@ -62,19 +62,12 @@ def _separate(n: np.ndarray, p: int, log_det_scatter: np.ndarray, q: np.ndarray)
     return (p * np.log(n) - log_det_scatter + (n + 1) * (p * np.log1p(1 / n) - np.log1p(q * (n / (n + 1))))) / 2
 
 
+@explains_r_arguments
 def lr_rule(
     formula: str | MatrixLike | Statistics | None = None,
     data: DataLike | None = None,
     covariance: Literal["pooled", "separate"] = "pooled",
-    *,
-    x: MatrixLike | None = None,
-    grouping: VectorLike | None = None,
-    CV: bool = False,
-    subset: Subset | None = None,
-    na_action: NaAction = "omit",
-    freq: ColumnLike | None = None,
-    weights: ColumnLike | None = None,
-    select: Select = None,
+    **options: Unpack[FitOptions],
 ) -> "LikelihoodRatioRule":
     """Add a case to each normal group in turn, re-estimate, and choose the group that gives the highest likelihood.
 
@@ -97,10 +90,7 @@ def lr_rule(
     0   -inf   2.13     a
     1   2.13  33.87     b
     """
-    return LikelihoodRatioRule.learn(
-        LikelihoodRatio(covariance), formula, data, x=x, grouping=grouping, CV=CV,
-        subset=subset, na_action=na_action, freq=freq, weights=weights, select=select,
-    )  # fmt: skip
+    return LikelihoodRatioRule.learn(LikelihoodRatio(covariance), formula, data, **options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +100,8 @@ class Likelihoods(Model):
     normals: Pooled | Separate
 
     def log_densities(self, x: np.ndarray) -> np.ndarray:
-        normals = self.normals
-        return pooled_likelihoods(normals, x) if isinstance(normals, Pooled) else separate_likelihoods(normals, x)
+        pooled = self.normals.linear_form()
+        return pooled_likelihoods(pooled, x) if pooled else separate_likelihoods(cast(Separate, self.normals), x)
 
     def populations(self) -> Sequence[Population]:
         return self.normals.populations()
@@ -153,19 +143,18 @@ class LikelihoodRatio(Method):
             raise PyldaError("lr_rule cannot use weights, as a likelihood counts cases. For those, use freq")
         return Likelihoods((Quadratic() if self.separate else Linear()).from_moments(moments, levels, blueprint))
 
-    def review(self, model: Model, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
-        if isinstance(model, Likelihoods) and isinstance(model.normals, Pooled):
-            review_as_lda(model.normals, moments, levels, blueprint)
+    def review(self, model: Likelihoods, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
+        if pooled := model.normals.linear_form():
+            review_as_lda(pooled, moments, levels, blueprint)
 
-    def left_out(self, model: Model, sample: Sample, moments: Moments) -> BlockDensities | None:
-        assert isinstance(model, Likelihoods)
-        normals, codes = model.normals, sample.codes
-        if isinstance(normals, Separate):
-            Quadratic().check_left_out(normals, sample.levels)
+    def left_out(self, model: Likelihoods, sample: Sample, moments: Moments) -> BlockDensities | None:
+        pooled, codes = model.normals.linear_form(), sample.codes
+        if pooled is None:
+            Quadratic().check_left_out(normals := cast(Separate, model.normals), sample.levels)
             return lambda x, rows: separate_left_out(normals, x, codes[rows], SEPARATE_TOL)
         if sample.x.shape[1] >= moments.within_dof:
             return None
-        return lambda x, rows: pooled_left_out(normals, x, codes[rows], POOLED_TOL)
+        return lambda x, rows: pooled_left_out(pooled, x, codes[rows], POOLED_TOL)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 import pandas as pd
@@ -34,12 +34,12 @@ class GaussianFit(SampleRule):
 
     model: Pooled | Separate = field(metadata=INTERNAL)
 
+    _kind: ClassVar[str] = "an lda or qda fit"
     _estimators: ClassVar[tuple[Estimator, ...]] = ("plug-in", "predictive", "debiased", "looCV", "geisser", "unbiased")
 
     def options(self) -> NormalMethod:
         """The arguments that say how the groups were estimated."""
-        assert isinstance(self.asked.method, NormalMethod)
-        return self.asked.method
+        return cast(NormalMethod, self.asked.method)
 
     def _require_ordinary(self, purpose: str) -> None:
         """Refuse what rests on the sampling distribution of the ordinary mean and covariance."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,24 +14,19 @@ from pylda.core.moments import ROUNDING, Moments
 from pylda.core.pooled import Discriminants, Pooled, discriminants
 from pylda.data import (
     Blueprint,
-    ColumnLike,
     DataLike,
     MatrixLike,
-    NaAction,
     NewData,
     RowLabels,
     Sample,
-    Subset,
-    VectorLike,
 )
 from pylda.data.no_rows import Statistics
 from pylda.display import INTERNAL, ResultFrame, Section
 from pylda.errors import PyldaError, check_count, listing
 from pylda.fitting.arguments import Prior, Seed
-from pylda.fitting.call import explains_r_arguments
+from pylda.fitting.call import FitOptions, explains_r_arguments
 from pylda.fitting.prediction import Prediction
-from pylda.fitting.rule import Estimator
-from pylda.methods.choosing import Select
+from pylda.fitting.rule import Estimator, require_fit
 from pylda.rules.normal import predictive
 from pylda.rules.normal.fit import GaussianFit
 from pylda.rules.normal.methods import POOLED_TOL, Estimate, Linear, NormalMethod, Shrinkage
@@ -44,20 +39,12 @@ def lda(
     data: DataLike | None = None,
     prior: Prior = None,
     *,
-    x: MatrixLike | None = None,
-    grouping: VectorLike | None = None,
-    CV: bool = False,
     method: Estimate = "moment",
     nu: float = 5,
     tol: float = POOLED_TOL,
-    subset: Subset | None = None,
-    na_action: NaAction = "omit",
     shrinkage: Shrinkage = 0,
     seed: Seed = None,
-    freq: ColumnLike | None = None,
-    weights: ColumnLike | None = None,
-    select: Select = None,
-    keep_rows: bool = True,
+    **options: Unpack[FitOptions],
 ) -> "LDA":
     """Linear discriminant analysis: ``lda(formula, data)`` or ``lda(x, grouping)``.
 
@@ -110,10 +97,7 @@ def lda(
     >>> int((fit.class_ != fit.grouping).sum())
     3
     """
-    return LDA.learn(
-        Linear(method, nu, tol, shrinkage, seed), formula, data, x=x, grouping=grouping, prior=prior, CV=CV,
-        subset=subset, na_action=na_action, freq=freq, weights=weights, select=select, keep_rows=keep_rows,
-    )  # fmt: skip
+    return LDA.learn(Linear(method, nu, tol, shrinkage, seed), formula, data, prior=prior, **options)
 
 
 @cache
@@ -141,6 +125,8 @@ class LDA(GaussianFit):
 
     model: Pooled = field(metadata=INTERNAL)
     axes: Discriminants = field(metadata=INTERNAL)
+
+    _kind: ClassVar[str] = "an lda fit"
 
     @classmethod
     def assembled(cls, **fields: Any) -> Self:
@@ -198,7 +184,7 @@ class LDA(GaussianFit):
 
             def work(sample: Sample, labels: RowLabels) -> Prediction:
                 decision = classify(sample.x, left_out(sample), prior_and_cost, sample.blueprint.columns)
-                return with_scores(decision, sample.x if columns is None else sample.x.narrowed(columns), labels)
+                return with_scores(decision, sample.x.narrowed(columns), labels)
 
             return self.rows.map("Leave-one-out", work)
         if method == "unbiased" and (least := len(model.counts) + model.whitening.rank + 2) > self.N:
@@ -292,6 +278,4 @@ def coef(fit: LDA) -> pd.DataFrame:
                    LD1
     Petal.Width  4.886
     """
-    if not isinstance(fit, LDA):
-        raise PyldaError(f"coef needs an lda fit, not {type(fit).__name__}")
-    return fit.scaling
+    return require_fit("coef", fit, LDA).scaling

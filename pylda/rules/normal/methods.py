@@ -14,7 +14,6 @@ from pylda.core.blocks import BLOCK_CELLS, in_parallel
 from pylda.core.columns import Columns
 from pylda.core.decision import BlockDensities
 from pylda.core.downdating import linear_left_out, quadratic_left_out
-from pylda.core.model import Model
 from pylda.core.moments import Moments, group_rows
 from pylda.core.pooled import Pooled
 from pylda.core.rank import collinear_columns, mean_gaps
@@ -48,7 +47,7 @@ class NormalMethod(Method):
         check_choice("method", self.method, ("moment", "mle", "t", "mve"))
         read_number("nu", self.nu, math.nextafter(2, 3), sys.float_info.max, "a finite number above 2")
         read_number("tol", self.tol, 0, math.nextafter(1, 0), "at least 0 and below 1")
-        if self.shrinkage is not None and not self.tuned:
+        if self.shrinkage is not None and not self.tunes:
             read_number("shrinkage", self.shrinkage, 0, 1, "from 0 to 1, or 'auto'")
         if self.shrinkage and self.robust:
             raise PyldaError(f"shrinkage goes with method 'moment' or 'mle', not {self.method!r}")
@@ -67,7 +66,7 @@ class NormalMethod(Method):
         return self.method in ("t", "mve")
 
     @property
-    def tuned(self) -> bool:
+    def tunes(self) -> bool:
         return isinstance(self.shrinkage, str) and self.shrinkage == "auto"
 
     @property
@@ -76,7 +75,7 @@ class NormalMethod(Method):
 
     @property
     def needs_only_moments(self) -> bool:
-        return not self.robust and not self.tuned
+        return not self.robust and not self.tunes
 
     @property
     def weighted(self) -> bool:
@@ -84,10 +83,15 @@ class NormalMethod(Method):
 
     @property
     def title(self) -> str:
-        return "shrinkage='auto'" if self.tuned else f"method={self.method!r}" if self.robust else self.name
+        return "shrinkage='auto'" if self.tunes else f"method={self.method!r}" if self.robust else self.name
 
-    def check_left_out(self, model: Model, levels: pd.Index) -> None:
+    def check_left_out(self, model: Any, levels: pd.Index) -> None:
         """Refuse a model that cannot be estimated without one of its rows."""
+
+    def require_rows(self, model: Separate, levels: pd.Index, least: int, purpose: str) -> None:
+        if small := levels[model.counts < least].tolist():
+            remedy = "" if self.shrinkage else ": use fewer variables, lda or rda"
+            raise PyldaError(f"{purpose} needs {least} rows in each group, and {listing(small)} has fewer{remedy}")
 
     def _shrunk_left_out(
         self, kind: type[PooledLeftOut | SeparateLeftOut], model: Any, sample: Sample, moments: Moments
@@ -125,7 +129,7 @@ class Linear(NormalMethod):
         return Pooled(ordinary.counts, estimates.means, metric, dof)
 
     def fit(self, sample: Sample) -> Pooled:
-        if self.tuned:
+        if self.tunes:
             return Tuner(sample, LINEAR).pooled()
         moments, x, codes = sample.moments(False), sample.x, sample.codes
         if self.method == "t":
@@ -137,9 +141,8 @@ class Linear(NormalMethod):
             return self._pooled(moments, with_trimmed_means(x, codes, core, self.tol), dof)
         return self.from_moments(moments, sample.levels, sample.blueprint)
 
-    def review(self, model: Model, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
-        assert isinstance(model, Pooled)
-        if self.tuned:
+    def review(self, model: Pooled, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
+        if self.tunes:
             return
         check_pooled(moments, blueprint)
         metric, p, dof = model.whitening, len(blueprint.columns), moments.within_dof
@@ -160,9 +163,8 @@ class Linear(NormalMethod):
         else:
             warn(f"variables are collinear: {names}. The redundant direction is ignored; rda suits such data")
 
-    def left_out(self, model: Model, sample: Sample, moments: Moments) -> BlockDensities | None:
-        assert isinstance(model, Pooled)
-        if self.tuned:
+    def left_out(self, model: Pooled, sample: Sample, moments: Moments) -> BlockDensities | None:
+        if self.tunes:
             return honest_left_out(sample, LINEAR)
         if self.shrinkage:
             return self._shrunk_left_out(PooledLeftOut, model, sample, moments)
@@ -196,7 +198,7 @@ class Quadratic(NormalMethod):
         return True
 
     def fit(self, sample: Sample) -> Separate:
-        if self.tuned:
+        if self.tunes:
             return Tuner(sample, quadratic_scope(sample)).separate()
         return self._estimate(sample.moments(True), sample.levels, sample.blueprint, sample)
 
@@ -266,18 +268,11 @@ class Quadratic(NormalMethod):
     def _faint_in_all(self, everyone: Moments) -> bool:
         return triangular_whitening(everyone.normalised(), everyone.within_dof, 10 * self.tol) is None
 
-    def check_left_out(self, model: Model, levels: pd.Index) -> None:
-        assert isinstance(model, Separate)
+    def check_left_out(self, model: Separate, levels: pd.Index) -> None:
         self.require_rows(model, levels, 3 if self.shrinkage else model.means.shape[1] + 2, "leave-one-out")
 
-    def require_rows(self, model: Separate, levels: pd.Index, least: int, purpose: str) -> None:
-        if small := levels[model.counts < least].tolist():
-            remedy = "" if self.shrinkage else ": use fewer variables, lda or rda"
-            raise PyldaError(f"{purpose} needs {least} rows in each group, and {listing(small)} has fewer{remedy}")
-
-    def left_out(self, model: Model, sample: Sample, moments: Moments) -> BlockDensities | None:
-        assert isinstance(model, Separate)
-        if self.tuned:
+    def left_out(self, model: Separate, sample: Sample, moments: Moments) -> BlockDensities | None:
+        if self.tunes:
             return honest_left_out(sample, quadratic_scope(sample))
         self.check_left_out(model, sample.levels)
         if self.shrinkage:

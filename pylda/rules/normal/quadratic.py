@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Self
+from typing import Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,14 +12,13 @@ from pylda.chunks import Parts
 from pylda.core.decision import PriorAndCost
 from pylda.core.moments import group_rows
 from pylda.core.separate import Separate, householder_signs, triangular_scaling
-from pylda.data import ColumnLike, DataLike, MatrixLike, NaAction, NewData, Subset, VectorLike
+from pylda.data import DataLike, MatrixLike, NewData
 from pylda.data.no_rows import NoRows, Statistics
 from pylda.display import INTERNAL
 from pylda.fitting.arguments import Prior, Seed
-from pylda.fitting.call import explains_r_arguments
+from pylda.fitting.call import FitOptions, explains_r_arguments
 from pylda.fitting.prediction import Prediction
 from pylda.fitting.rule import Estimator, refuse_dimen
-from pylda.methods.choosing import Select
 from pylda.rules.normal import predictive
 from pylda.rules.normal.fit import GaussianFit
 from pylda.rules.normal.methods import SEPARATE_TOL, Estimate, Quadratic, Shrinkage
@@ -31,20 +30,12 @@ def qda(
     data: DataLike | None = None,
     prior: Prior = None,
     *,
-    x: MatrixLike | None = None,
-    grouping: VectorLike | None = None,
-    CV: bool = False,
     method: Estimate = "moment",
     nu: float = 5,
     tol: float = SEPARATE_TOL,
-    subset: Subset | None = None,
-    na_action: NaAction = "omit",
     shrinkage: Shrinkage = 0,
     seed: Seed = None,
-    freq: ColumnLike | None = None,
-    weights: ColumnLike | None = None,
-    select: Select = None,
-    keep_rows: bool = True,
+    **options: Unpack[FitOptions],
 ) -> "QDA":
     """Quadratic discriminant analysis: ``qda(formula, data)`` or ``qda(x, grouping)``.
 
@@ -64,10 +55,7 @@ def qda(
     >>> int((fit.class_ != fit.grouping).sum())
     4
     """
-    return QDA.learn(
-        Quadratic(method, nu, tol, shrinkage, seed), formula, data, x=x, grouping=grouping, prior=prior, CV=CV,
-        subset=subset, na_action=na_action, freq=freq, weights=weights, select=select, keep_rows=keep_rows,
-    )  # fmt: skip
+    return QDA.learn(Quadratic(method, nu, tol, shrinkage, seed), formula, data, prior=prior, **options)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -100,7 +88,6 @@ class QDA(GaussianFit):
         refuse_dimen(dimen)
         (groups, p), options = self.model.means.shape, self.options()
         least = {"unbiased": p + 3, "debiased": groups + 1}.get(method, 0)
-        assert isinstance(options, Quadratic)
         options.require_rows(self.model, self.groups.levels, least, f"method={method!r}")
         return self.for_rows(newdata, self._predictor(partial(_ESTIMATORS[method], self.model), prior_and_cost))
 

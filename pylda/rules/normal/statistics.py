@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Self, TypeAlias
+from typing import Self, TypeAlias, Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,13 @@ from pylda.core.manova import between_root, total_root
 from pylda.core.moments import Moments
 from pylda.core.rank import mean_gaps
 from pylda.core.whitening import squared_norms
-from pylda.data import Blueprint, ColumnLike, DataLike, Groups, MatrixLike, NaAction, Origin, Subset, VectorLike
+from pylda.data import Blueprint, DataLike, Groups, MatrixLike, Origin, VectorLike
 from pylda.data.no_rows import NoRows, Statistics, is_sized, kept_moments, require_sizes
 from pylda.display import Result, ResultFrame, Section
 from pylda.errors import PyldaError, listing
-from pylda.fitting.call import given_data
+from pylda.fitting.call import RowOptions, explains_r_arguments, given_data, refuse_data_with_fit, row_options
 from pylda.fitting.fit import SampleRule, read_data
+from pylda.fitting.rule import fit_if_any
 from pylda.rules.normal.printed import read_printed
 
 Covariance: TypeAlias = MatrixLike | float
@@ -244,16 +245,11 @@ class GroupStats(Result, Statistics):
         return sections
 
 
+@explains_r_arguments
 def group_stats(
     formula: str | MatrixLike | SampleRule | None = None,
     data: DataLike | None = None,
-    *,
-    x: MatrixLike | None = None,
-    grouping: VectorLike | None = None,
-    subset: Subset | None = None,
-    na_action: NaAction = "omit",
-    freq: ColumnLike | None = None,
-    weights: ColumnLike | None = None,
+    **options: Unpack[RowOptions],
 ) -> GroupStats:
     """The groups' means, covariances and sizes. The result holds no rows.
 
@@ -273,22 +269,17 @@ def group_stats(
     versicolor         0.470        0.198
     virginica          0.552        0.275
     """
-    options = {"subset": subset, "na_action": na_action, "freq": freq, "weights": weights}
-    if not isinstance(formula, SampleRule):
-        rows = read_data(*given_data("group_stats", formula, data, x, grouping), separate=True, own=False, **options)
-        blueprint, columns = rows.blueprint, None
+    if fit := fit_if_any(formula, SampleRule):
+        refuse_data_with_fit("group_stats", {"data": data, **options})
+        rows, blueprint, columns = fit.rows, fit.blueprint, fit.columns
     else:
-        refuse_data_with_fit("group_stats", options | {"data": data, "x": x, "grouping": grouping})
-        rows, blueprint, columns = formula.rows, formula.blueprint, formula.columns
+        given = given_data("group_stats", formula, data, options.get("x"), options.get("grouping"))
+        rows = read_data(*given, separate=True, own=False, **row_options(options))
+        blueprint, columns = rows.blueprint, None
     try:
         moments = kept_moments(rows, True)
     except PyldaError:  # the rows are gone, and only their pooled scatter was kept
         moments = kept_moments(rows, False)
-    moments = moments if columns is None else moments.narrowed(columns)
-    return GroupStats._of(NoRows(rows.groups, blueprint, rows.origin, moments, _REASON, is_sized(rows)))
-
-
-def refuse_data_with_fit(function: str, given: Mapping[str, object]) -> None:
-    """Refuse arguments about rows, where a fit brings its own."""
-    if any(value is not None and (name != "na_action" or value != "omit") for name, value in given.items()):
-        raise PyldaError(f"{function}(fit) reads the fitted rows, so it takes no data, subset, na_action or weights")
+    return GroupStats._of(
+        NoRows(rows.groups, blueprint, rows.origin, moments.narrowed(columns), _REASON, is_sized(rows))
+    )
