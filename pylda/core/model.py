@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from pylda.core.populations import Population
+from pylda.core.scoring import ScoringForm
 
 if TYPE_CHECKING:
     from pylda.core.pooled import Pooled
@@ -41,16 +42,19 @@ class Model(Protocol):
         """The model of only the columns at these positions. With it, rows with gaps can be allocated."""
         return None
 
-    def scoring_form(self) -> Any:
-        """The log densities as a formula of the columns, which SQL and spreadsheets can work out."""
+    def scoring_form(self) -> ScoringForm | None:
+        """The log densities as plain arithmetic. It gives `scoring_sql`, and an estimator's coefficients."""
         return None
 
     def tuning(self) -> Any:
         """The search that chose this model's settings, as a `Tuning`."""
         return None
 
-    def tempered(self, factor: float) -> "Model | None":
-        """The same kind of model, with `factor` times these log densities."""
+    def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> "Model | None":
+        """The same kind of model, with `factor` times these log densities.
+
+        `held_out` is the log loss and the error rate that it then has, for a model that reports its own.
+        """
         return None
 
     def saved(self) -> "Model":
@@ -72,6 +76,13 @@ class Narrowed(Model):
 
     def log_densities(self, x: np.ndarray) -> np.ndarray:
         return self.model.log_densities(x[:, self.columns])
+
+    def tuning(self) -> Any:
+        return self.model.tuning()
+
+    def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> Model | None:
+        model = self.model.tempered(factor, held_out)
+        return model and Narrowed(model, self.columns)
 
 
 def widened(model: Model, columns: np.ndarray | None) -> Model:

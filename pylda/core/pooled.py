@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from pylda.core.model import Model
 from pylda.core.populations import Normal
+from pylda.core.scoring import ScoringForm
 from pylda.core.whitening import Whitening, squared_norms
 
 
@@ -52,6 +54,16 @@ class Pooled(Model):
 
     def linear_form(self) -> "Pooled":
         return self
+
+    def marginal(self, columns: np.ndarray) -> "Pooled | None":
+        metric = self.whitening.marginal(columns)
+        return metric and Pooled(self.counts, self.means[:, columns], metric, self.dof)
+
+    def scoring_form(self) -> ScoringForm:
+        return ScoringForm(self.centre, *self.classification_functions)
+
+    def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> Self:
+        return replace(self, whitening=self.whitening.tempered(factor))
 
 
 def squared_distances_to(z: np.ndarray, points: np.ndarray) -> np.ndarray:

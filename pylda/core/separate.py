@@ -1,7 +1,8 @@
 """Normal groups, each with a covariance of its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from pylda.core.model import Model
 from pylda.core.moments import Moments, triangular
 from pylda.core.populations import Normal
 from pylda.core.rank import rounding
+from pylda.core.scoring import Quadratic, ScoringForm
 from pylda.core.whitening import Whitening
 
 
@@ -36,6 +38,18 @@ class Separate(Model):
 
     def populations(self) -> list[Normal]:
         return list(map(Normal, self.means, self.whitenings))
+
+    def marginal(self, columns: np.ndarray) -> "Separate":
+        metrics = tuple(own.marginal(columns) or no_density(len(columns)) for own in self.whitenings)
+        return Separate(self.counts, self.means[:, columns], metrics, self.dof)
+
+    def scoring_form(self) -> ScoringForm:
+        centre = self.counts @ self.means / self.counts.sum()
+        quadratic = Quadratic(1, self.means - centre, self.whitenings)
+        return ScoringForm(centre, np.zeros_like(self.means), self.log_dets / -2, (quadratic,))
+
+    def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> Self:
+        return replace(self, whitenings=tuple(own.tempered(factor) for own in self.whitenings))
 
 
 def no_density(p: int) -> Whitening:

@@ -1,6 +1,6 @@
 """Whitening: coordinates in which a covariance is the identity, so that Mahalanobis distance is Euclidean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,6 +49,21 @@ class Whitening:
         for end in range(self.rank, 0, -_PANEL):  # by panels, to skip the zeros
             lengths += squared_norms((self.matrix[:end, max(end - _PANEL, 0) : end].T @ x.T[:end]).T)
         return lengths
+
+    def tempered(self, factor: float) -> "Whitening":
+        """The metric whose log densities are `factor` times this one's."""
+        rest = None if self.rest is None else self.rest * factor**0.5
+        return replace(self, matrix=self.matrix * factor**0.5, rest=rest, log_det=self.log_det * factor)
+
+    def marginal(self, columns: np.ndarray) -> "Whitening | None":
+        """The whitening of only these columns' covariance; None if this one has left out some direction."""
+        if self.rank < len(self.matrix):
+            return None
+        whole = self.coefficients(np.eye(self.rank))
+        # The precision of the kept columns is what the whitened directions that the others cannot reach add up to.
+        turn, triangle = np.linalg.qr(np.delete(whole, columns, axis=0).T, mode="complete")
+        log_det = self.log_det + 2 * np.log(np.abs(triangle.diagonal())).sum()
+        return Whitening(whole[columns] @ turn[:, triangle.shape[1] :], log_det, self.least_eigenvalue, self.shrinkage)
 
 
 def squared_norms(z: np.ndarray) -> np.ndarray:

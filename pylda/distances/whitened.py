@@ -15,7 +15,7 @@ from pylda.display import ResultFrame
 from pylda.distances.matrices import LabelledMatrix, has_names, read_matrix
 from pylda.distances.metrics import sample_moments, sample_whitening, symmetric_root
 from pylda.errors import PyldaError, listing, warn
-from pylda.fitting.arguments import read_flag
+from pylda.inputs.arguments import read_flag
 
 
 def mahalanobis(

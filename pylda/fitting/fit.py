@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pylda.chunks import Parts, is_dask, open_rows
+from pylda.core.columns import Columns
 from pylda.core.decision import BlockDensities, PriorAndCost, allocate, classify
 from pylda.core.model import unwrapped, widened
 from pylda.core.moments import Moments
@@ -24,9 +25,9 @@ from pylda.data import (
     Sample,
 )
 from pylda.data.no_rows import NoRows, Statistics, is_sized, kept_moments, require_sizes
-from pylda.display import INTERNAL, ResultFrame, Section
+from pylda.display import INTERNAL, ResultFrame, Section, internal
 from pylda.errors import PyldaError, counted, listing, warn
-from pylda.fitting.arguments import Prior, named_prior, read_flag, read_prior
+from pylda.fitting.arguments import Prior, named_prior, read_prior
 from pylda.fitting.call import (
     FitCall,
     FitOptions,
@@ -37,11 +38,13 @@ from pylda.fitting.call import (
     row_options,
     unknown_argument,
 )
-from pylda.fitting.prediction import Prediction
-from pylda.fitting.rule import Estimator, RowWork, Rule, as_prediction, joined, refuse_dimen, require_fit
+from pylda.fitting.prediction import AxisScores, Prediction
+from pylda.fitting.rule import Estimator, RowWork, Rule, as_prediction, joined, require_fit
+from pylda.inputs.arguments import read_flag
 from pylda.methods.choosing import Choosing, choosing
 from pylda.methods.leave_one_out import leave_one_out
 from pylda.methods.method import Method
+from pylda.methods.tuning import Tuning
 
 T = TypeVar("T")
 
@@ -135,6 +138,7 @@ class SampleRule(Rule):
         return cls.fitted_to(rows, FitCall(method, prior, select, keep_rows, describe(given, method)), CV)
 
     @classmethod
+    @internal
     def fitted_to(cls, rows: Rows, asked: FitCall, CV: bool = False) -> Self:
         """Fit a call to rows that have been read."""
         if not asked.keep_rows and (CV or asked.method.holds_rows):
@@ -172,10 +176,12 @@ class SampleRule(Rule):
         return fit if asked.keep_rows else fit.without_rows("this fit was made with keep_rows=False")
 
     @classmethod
+    @internal
     def assembled(cls, **fields: Any) -> Self:
         """The fit with these fields, and any that a subclass derives from them."""
         return cls(**fields)
 
+    @internal
     def without_rows(self, reason: str) -> Self:
         """The same fit, holding nothing from which a row could be read back."""
         rows = self.rows
@@ -185,6 +191,7 @@ class SampleRule(Rule):
             return self
         return replace(self, rows=NoRows(rows.groups, rows.blueprint, rows.origin, known, reason), moments=moments)
 
+    @internal
     def sample(self, purpose: str) -> Sample:
         """The fitted rows, with only the model's columns. For a refit, take ``rows.sample``, which has them all."""
         sample = self.rows.sample(purpose)
@@ -199,6 +206,7 @@ class SampleRule(Rule):
             lambda sample, labels: work(sample.x.narrowed(columns), labels),
         )
 
+    @internal
     def left_out(self) -> Callable[[Sample], BlockDensities]:
         """A function from the fitted sample with all its columns, or a chunk of it, to its leave-one-out densities."""
         if (counts := self.moments.counts).min() == 1:
@@ -208,6 +216,7 @@ class SampleRule(Rule):
         moments = self.rows.moments(method.separate)
         return leave_one_out(method, self.rows, lambda sample: method.left_out(model, sample, moments))
 
+    @internal
     def allocated(self, leave_one_out: bool) -> np.ndarray:
         """The groups to which the fitted rows are allocated. They must be in memory."""
         sample = self.rows.sample("Leave-one-out" if leave_one_out else "Resubstitution")
@@ -222,13 +231,17 @@ class SampleRule(Rule):
     ) -> Prediction | Parts[Prediction]:
         if method != "looCV":
             return super()._predict(newdata, prior_and_cost, dimen, method)
-        refuse_dimen(dimen)
-        densities, groups = self.left_out(), self.groups
+        self._refuse_dimen(dimen, method)
+        return self._predict_left_out(prior_and_cost, self._scorer(prior_and_cost.prior))
+
+    def _predict_left_out(
+        self, prior_and_cost: PriorAndCost, scorer: Callable[[Columns], AxisScores | None]
+    ) -> Prediction | Parts[Prediction]:
+        densities, groups, columns = self.left_out(), self.groups, self.columns
 
         def work(sample: Sample, labels: RowLabels) -> Prediction:
-            return Prediction(
-                classify(sample.x, densities(sample), prior_and_cost, sample.blueprint.columns), groups, labels
-            )
+            decision = classify(sample.x, densities(sample), prior_and_cost, sample.blueprint.columns)
+            return Prediction(decision, groups, labels, scorer(sample.x.narrowed(columns)))
 
         return self.rows.map("Leave-one-out", work)
 
@@ -242,7 +255,7 @@ class SampleRule(Rule):
     @cached_property
     def _fitted(self) -> Prediction:
         if self.CV:  # without an lda's scores, which no field reads
-            return as_prediction(SampleRule._predict(self, None, self.prior_and_cost, None, "looCV"))
+            return as_prediction(self._predict_left_out(self.prior_and_cost, lambda x: None))
         return self.predict()
 
     def __getstate__(self) -> dict[str, object]:
@@ -272,6 +285,7 @@ class SampleRule(Rule):
         """How `class_` and `posterior` were obtained: ``"leave-one-out"`` or ``"resubstitution"``."""
         return "leave-one-out" if self.CV else "resubstitution"
 
+    @internal
     def require_sizes(self, purpose: str) -> None:
         """Refuse what cannot be had from means and covariances alone."""
         require_sizes(self.rows, purpose)
@@ -311,10 +325,16 @@ class SampleRule(Rule):
         """The terms in use; for a fit to a matrix, its columns."""
         return self.blueprint.columns.tolist() if self.formula is None else [t.label for t in self.blueprint.terms]
 
+    @property
+    def tuning(self) -> Tuning | None:
+        """The search that chose the rule's settings, if there was one."""
+        return self.model.tuning()
+
     def _absent(self) -> tuple[str, ...]:
         by_row = ("class_", "posterior", "grouping") if isinstance(self.rows, NoRows) else ()
         return by_row if is_sized(self.rows) else (*by_row, "counts", "N", "svd")
 
+    @internal
     def notes_on_data(self) -> list[Section]:
         """The lines of a printout that say what became of the user's rows and columns."""
         origin = self.rows.origin
@@ -327,7 +347,12 @@ class SampleRule(Rule):
         title = self.method.title
         heading = Section(f"{title}: {' '.join(self.formula.split())}" if self.formula else title, "")
         counts = [Section("Counts:", self.counts)] if is_sized(self.rows) else []
-        return [heading, *self.notes_on_data(), *counts, *self._estimate_sections()]
+        return [heading, *self.notes_on_data(), *counts, *self._estimate_sections(), *self.closing_sections()]
+
+    @internal
+    def closing_sections(self) -> list[Section]:
+        """What a search chose, if there was one."""
+        return tuning.summary_sections() if (tuning := self.tuning) else []
 
     def _estimate_sections(self) -> list[Section]:
         prior = [Section("Prior probabilities of groups:", self.prior)] if self.asked.method.uses_prior else []

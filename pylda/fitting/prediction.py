@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,9 @@ from pylda.chunks import Parts, is_dask
 from pylda.core.decision import Decision
 from pylda.data import Groups, RowLabels
 from pylda.display import INTERNAL, Result, Section, label
+
+# Rows' scores on some discriminant axes, and the axes' names.
+AxisScores: TypeAlias = tuple[np.ndarray, pd.Index]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +34,7 @@ class Prediction(Result):
     decision: Decision = field(metadata=INTERNAL)
     _groups: Groups
     _rows: RowLabels
-    _scores: tuple[np.ndarray, pd.Index] | None = None
+    _scores: AxisScores | None = None
 
     @cached_property
     def class_(self) -> pd.Series:

@@ -11,16 +11,17 @@ import pandas as pd
 
 from pylda.chunks import Parts, open_source
 from pylda.core.columns import Columns
-from pylda.core.decision import PriorAndCost, allocate, classify, of_block
+from pylda.core.decision import BlockDensities, PriorAndCost, allocate, classify, of_block
 from pylda.core.model import Model
 from pylda.core.populations import Population
 from pylda.core.regions import Regions, find_regions
+from pylda.core.scoring import ScoringForm
 from pylda.data import Blueprint, Groups, NewData, RowLabels
-from pylda.display import INTERNAL, Result, ResultFrame
+from pylda.display import INTERNAL, Result, ResultFrame, internal
 from pylda.errors import PyldaError, check_choice, listing
 from pylda.fitting.arguments import Cost, Prior, read_cost, read_prior
 from pylda.fitting.call import explains_r_arguments
-from pylda.fitting.prediction import ChunkedPrediction, Prediction
+from pylda.fitting.prediction import AxisScores, ChunkedPrediction, Prediction
 
 T = TypeVar("T")
 
@@ -51,10 +52,12 @@ class Rule(Result):
         """The prior probability of each group."""
         return pd.Series(self.prior_and_cost.prior, self.groups.levels.view(), copy=True)
 
+    @internal
     def mix(self) -> np.ndarray:
         """How common each group is taken to be, for an overall error rate."""
         return self.prior_and_cost.prior / self.prior_and_cost.prior.sum()
 
+    @internal
     def allocate(self, x: Columns, model: Model | None = None) -> np.ndarray:
         """The groups of design rows under this rule's prior and costs, by its own model or by a refitted one."""
         return allocate(x, of_block((model or self.model).log_densities), self.prior_and_cost, self.blueprint.columns)
@@ -83,15 +86,33 @@ class Rule(Result):
     def _predict(
         self, newdata: NewData | None, prior_and_cost: PriorAndCost, dimen: int | None, method: Estimator
     ) -> Prediction | Parts[Prediction]:
-        refuse_dimen(dimen)
-        return self.for_rows(newdata, self._predictor(self.model.log_densities, prior_and_cost))
+        return self.for_rows(newdata, self._predictor(prior_and_cost, dimen, method))
 
-    def _predictor(
-        self, log_densities: Callable[[np.ndarray], np.ndarray], prior_and_cost: PriorAndCost
-    ) -> RowWork[Prediction]:
+    def _predictor(self, prior_and_cost: PriorAndCost, dimen: int | None, method: Estimator) -> RowWork[Prediction]:
+        """The one path from design rows to their decision."""
+        self._refuse_dimen(dimen, method)
+        densities, scorer = self._densities(method), self._scorer(prior_and_cost.prior)
         names, groups = self.blueprint.columns, self.groups
-        return lambda x, labels: Prediction(classify(x, of_block(log_densities), prior_and_cost, names), groups, labels)
+        return lambda x, labels: Prediction(classify(x, densities, prior_and_cost, names), groups, labels, scorer(x))
 
+    def _refuse_dimen(self, dimen: int | None, method: Estimator) -> None:
+        if dimen is not None:
+            raise PyldaError("dimen applies to lda only")
+
+    def _densities(self, method: Estimator) -> BlockDensities:
+        """The log densities by one of the rule's `_estimators`."""
+        return of_block(self.model.log_densities)
+
+    def _scorer(self, prior: np.ndarray) -> Callable[[Columns], AxisScores | None]:
+        """A function from design rows to their scores, for a rule that has discriminant axes."""
+        return lambda x: None
+
+    @internal
+    def scoring_form(self) -> ScoringForm | None:
+        """The log densities as plain arithmetic, if they can be written so."""
+        return self.model.scoring_form()
+
+    @internal
     def for_rows(self, newdata: NewData | None, work: RowWork[T]) -> T | Parts[T]:
         """Apply `work` to the design of some rows: to all of them at once, or to each chunk."""
         if newdata is None:
@@ -118,6 +139,7 @@ class Rule(Result):
             raise PyldaError("regions needs a model that gives its populations or its landmarks")
         return landmarks
 
+    @internal
     def intervals(self, cases: Sequence[Population] = ()) -> Regions:
         """`regions` as arrays. Where the rule or the `cases` have discrete populations, they are runs of values."""
         own = self.model.populations()
@@ -161,11 +183,6 @@ def require_fit(purpose: str, given: object, kind: type[Kind]) -> Kind:
     if (fit := fit_if_any(given, kind)) is None:
         raise PyldaError(f"{purpose} needs {kind._kind}, not {type(given).__name__}")
     return fit
-
-
-def refuse_dimen(dimen: int | None) -> None:
-    if dimen is not None:
-        raise PyldaError("dimen applies to lda only")
 
 
 def as_prediction(found: Prediction | Parts[Prediction]) -> Prediction:

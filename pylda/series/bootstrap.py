@@ -13,7 +13,7 @@ from pylda.distances.matrices import read_matrix
 from pylda.distances.metrics import METRICS, Metric
 from pylda.distances.search import Index
 from pylda.errors import PyldaError, check_choice, check_count, counted
-from pylda.fitting.arguments import read_flag, read_seed
+from pylda.inputs.arguments import read_flag, read_seed
 from pylda.inputs.frames import open_frame
 from pylda.series.resampling import Pool, in_window, resample, resample_perturbed
 from pylda.series.timeline import Timeline, is_dated, read_index, timeline

@@ -13,11 +13,11 @@ from pylda.core.model import Model, unwrapped
 from pylda.core.pooled import Pooled
 from pylda.core.separate import Separate
 from pylda.data import NewData, RowLabels, Sample
-from pylda.display import INTERNAL, ResultFrame, Section
+from pylda.display import INTERNAL, ResultFrame, Section, internal
 from pylda.errors import PyldaError, warn
-from pylda.fitting.arguments import read_flag
 from pylda.fitting.fit import SampleRule
 from pylda.fitting.rule import Estimator, joined
+from pylda.inputs.arguments import read_flag
 from pylda.methods.leave_one_out import leave_one_out
 from pylda.methods.tuning import Tuning
 from pylda.rules.normal.methods import NormalMethod
@@ -37,6 +37,7 @@ class GaussianFit(SampleRule):
     _kind: ClassVar[str] = "an lda or qda fit"
     _estimators: ClassVar[tuple[Estimator, ...]] = ("plug-in", "predictive", "debiased", "looCV", "geisser", "unbiased")
 
+    @internal
     def options(self) -> NormalMethod:
         """The arguments that say how the groups were estimated."""
         return cast(NormalMethod, self.asked.method)
@@ -67,10 +68,6 @@ class GaussianFit(SampleRule):
         """The search that ``shrinkage="auto"`` made; otherwise None."""
         model = self.model
         return Tuning(model.choice, model.means.shape[1]) if isinstance(model, TunedPooled | TunedSeparate) else None
-
-    def closing_sections(self) -> list[Section]:
-        """What a search chose, if there was one."""
-        return self.tuning.summary_sections() if self.tuning else []
 
     def _for_each_group(self, newdata: NewData | None, measure: LogDensities) -> pd.DataFrame:
         levels, names = self.groups.levels, self.blueprint.columns
@@ -138,6 +135,7 @@ class GaussianFit(SampleRule):
 
         return joined(self.rows.map("typicality without newdata", work))
 
+    @internal
     def opening_sections(self) -> list[Section]:
         """The call, the prior and the means, with which R's printout starts."""
         estimates = Section("Prior probabilities of groups:", self.prior), Section("Group means:", self.means)
@@ -149,6 +147,6 @@ class GaussianFit(SampleRule):
 
 def _typicality(refitted: Model, x: np.ndarray) -> np.ndarray:
     model, columns = unwrapped(refitted)
-    if not isinstance(model, Pooled | Separate):  # no column was selected
+    if model.populations() is None:  # no column was selected
         return np.full_like(model.log_densities(x), np.nan)
-    return typicality(model, x if columns is None else x[:, columns])
+    return typicality(cast(Pooled | Separate, model), x if columns is None else x[:, columns])

@@ -1,5 +1,6 @@
 """Linear discriminant analysis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, ClassVar, Self, Unpack
@@ -7,26 +8,26 @@ from typing import Any, ClassVar, Self, Unpack
 import numpy as np
 import pandas as pd
 
-from pylda.chunks import Parts
 from pylda.core.columns import Columns
-from pylda.core.decision import Decision, PriorAndCost, classify, of_block
+from pylda.core.decision import BlockDensities, PriorAndCost, classify, of_block
 from pylda.core.moments import ROUNDING, Moments
 from pylda.core.pooled import Discriminants, Pooled, discriminants
+from pylda.core.scoring import ScoringForm
+from pylda.core.whitening import squared_norms
 from pylda.data import (
     Blueprint,
     DataLike,
     MatrixLike,
-    NewData,
     RowLabels,
-    Sample,
 )
 from pylda.data.no_rows import Statistics
-from pylda.display import INTERNAL, ResultFrame, Section
+from pylda.display import INTERNAL, ResultFrame, Section, internal
 from pylda.errors import PyldaError, check_count, listing
-from pylda.fitting.arguments import Prior, Seed
+from pylda.fitting.arguments import Prior
 from pylda.fitting.call import FitOptions, explains_r_arguments
-from pylda.fitting.prediction import Prediction
-from pylda.fitting.rule import Estimator, require_fit
+from pylda.fitting.prediction import AxisScores, Prediction
+from pylda.fitting.rule import Estimator, RowWork, require_fit
+from pylda.inputs.arguments import Seed
 from pylda.rules.normal import predictive
 from pylda.rules.normal.fit import GaussianFit
 from pylda.rules.normal.methods import POOLED_TOL, Estimate, Linear, NormalMethod, Shrinkage
@@ -144,20 +145,16 @@ class LDA(GaussianFit):
             return _discriminants(self.model, prior, self.options())
         return self.axes.centred(self.model.means, prior)
 
-    def _predict(
-        self, newdata: NewData | None, prior_and_cost: PriorAndCost, dimen: int | None, method: Estimator
-    ) -> Prediction | Parts[Prediction]:
+    def _predictor(self, prior_and_cost: PriorAndCost, dimen: int | None, method: Estimator) -> RowWork[Prediction]:
+        """Most estimators need only the scores, so the rows are projected once and decided from those."""
         self._check_estimator(method)
+        if method in _IN_ALL_DIMENSIONS:
+            return super()._predictor(prior_and_cost, dimen, method)
         axes, groups, names = self._axes_under(prior_and_cost.prior), self.groups, self.blueprint.columns
-        shown = axes.rank
-        if method in ("looCV", "geisser", "unbiased"):
-            if dimen is not None:
-                raise PyldaError(f"method={method!r} uses every dimension, so it takes no dimen")
-            return self._predict_in_all_dimensions(newdata, prior_and_cost, axes.first(shown), method)
+        model, shown = self.model, axes.rank
         if dimen is not None:
             shown = min(check_count("dimen", dimen), shown)
             axes = axes if method == "predictive" else axes.first(shown)  # as in MASS
-        model = self.model
 
         def work(x: Columns, labels: RowLabels) -> Prediction:
             scores = project(x, axes.centre, axes.scaling, names)
@@ -168,33 +165,25 @@ class LDA(GaussianFit):
                 decision = nearest_centroid(scores, axes.centroids, prior_and_cost)
             return Prediction(decision, groups, labels, (scores[:, :shown], axis_names(shown)))
 
-        return self.for_rows(newdata, work)
+        return work
 
-    def _predict_in_all_dimensions(
-        self, newdata: NewData | None, prior_and_cost: PriorAndCost, axes: Discriminants, method: Estimator
-    ) -> Prediction | Parts[Prediction]:
-        model, groups, names, columns = self.model, self.groups, self.blueprint.columns, self.columns
+    def _refuse_dimen(self, dimen: int | None, method: Estimator) -> None:
+        if dimen is not None:
+            raise PyldaError(f"method={method!r} uses every dimension, so it takes no dimen")
 
-        def with_scores(decision: Decision, x: Columns, labels: RowLabels) -> Prediction:
-            scores = project(x, axes.centre, axes.scaling, names)
-            return Prediction(decision, groups, labels, (scores, axis_names(axes.rank)))
-
-        if method == "looCV":
-            left_out = self.left_out()
-
-            def work(sample: Sample, labels: RowLabels) -> Prediction:
-                decision = classify(sample.x, left_out(sample), prior_and_cost, sample.blueprint.columns)
-                return with_scores(decision, sample.x.narrowed(columns), labels)
-
-            return self.rows.map("Leave-one-out", work)
-        if method == "unbiased" and (least := len(model.counts) + model.whitening.rank + 2) > self.N:
+    def _densities(self, method: Estimator) -> BlockDensities:
+        if method == "unbiased" and (least := len(self.model.counts) + self.model.whitening.rank + 2) > self.N:
             raise PyldaError(f"method='unbiased' needs at least {least} rows, not {self.N}")
-        densities = of_block(
-            partial(predictive.linear_geisser if method == "geisser" else predictive.linear_unbiased, model)
-        )
-        return self.for_rows(
-            newdata, lambda x, labels: with_scores(classify(x, densities, prior_and_cost, names), x, labels)
-        )
+        return of_block(partial(_IN_ALL_DIMENSIONS[method], self.model))
+
+    def _scorer(self, prior: np.ndarray) -> Callable[[Columns], AxisScores]:
+        axes, names = self._axes_under(prior), self.blueprint.columns
+        return lambda x: (project(x, axes.centre, axes.scaling[:, : axes.rank], names), axis_names(axes.rank))
+
+    def scoring_form(self) -> ScoringForm:
+        """Centred under the prior, as scikit-learn's coefficients are."""
+        axes = self.axes
+        return ScoringForm(axes.centre, axes.centroids @ axes.scaling.T, -squared_norms(axes.centroids) / 2)
 
     @property
     def scaling(self) -> pd.DataFrame:
@@ -235,6 +224,7 @@ class LDA(GaussianFit):
             vars(fit)["_fitted"] = self._fitted
         return fit
 
+    @internal
     def trace_sections(self) -> list[Section]:
         """Each discriminant's share of the separation, if there are several."""
         squares = pd.Series(self.axes.svd[: self.axes.rank] ** 2, axis_names(self.axes.rank))
@@ -245,6 +235,7 @@ class LDA(GaussianFit):
         return [*self.opening_sections(), coefficients, *self.trace_sections(), *self.closing_sections()]
 
 
+_IN_ALL_DIMENSIONS = {"geisser": predictive.linear_geisser, "unbiased": predictive.linear_unbiased}
 _ON_SCORES = {"predictive": predictive.linear_predictive, "debiased": predictive.linear_debiased}
 
 

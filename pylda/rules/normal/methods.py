@@ -21,7 +21,7 @@ from pylda.core.separate import Separate, no_density, triangular_whitening
 from pylda.core.whitening import Whitening, whitening
 from pylda.data import Blueprint, Sample
 from pylda.errors import PyldaError, check_choice, counted, listing, warn
-from pylda.fitting.arguments import Seed, read_number, read_seed
+from pylda.inputs.arguments import Seed, read_number, read_seed
 from pylda.methods.method import Method
 from pylda.rules.normal.robust import mve_moments, t_moments, with_trimmed_means
 from pylda.rules.normal.shrinkage import PooledLeftOut, SeparateLeftOut

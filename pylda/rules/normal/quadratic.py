@@ -8,17 +8,16 @@ from typing import Self, Unpack
 import numpy as np
 import pandas as pd
 
-from pylda.chunks import Parts
-from pylda.core.decision import PriorAndCost
+from pylda.core.decision import BlockDensities, of_block
 from pylda.core.moments import group_rows
 from pylda.core.separate import Separate, householder_signs, triangular_scaling
-from pylda.data import DataLike, MatrixLike, NewData
+from pylda.data import DataLike, MatrixLike
 from pylda.data.no_rows import NoRows, Statistics
 from pylda.display import INTERNAL
-from pylda.fitting.arguments import Prior, Seed
+from pylda.fitting.arguments import Prior
 from pylda.fitting.call import FitOptions, explains_r_arguments
-from pylda.fitting.prediction import Prediction
-from pylda.fitting.rule import Estimator, refuse_dimen
+from pylda.fitting.rule import Estimator
+from pylda.inputs.arguments import Seed
 from pylda.rules.normal import predictive
 from pylda.rules.normal.fit import GaussianFit
 from pylda.rules.normal.methods import SEPARATE_TOL, Estimate, Quadratic, Shrinkage
@@ -79,17 +78,14 @@ class QDA(GaussianFit):
     # R's signs of each group's scaling depend on its first rows, so they are noted when the rows are let go.
     signs: np.ndarray | None = field(default=None, metadata=INTERNAL)
 
-    def _predict(
-        self, newdata: NewData | None, prior_and_cost: PriorAndCost, dimen: int | None, method: Estimator
-    ) -> Prediction | Parts[Prediction]:
+    def _densities(self, method: Estimator) -> BlockDensities:
         self._check_estimator(method)
         if method not in _ESTIMATORS:
-            return super()._predict(newdata, prior_and_cost, dimen, method)
-        refuse_dimen(dimen)
-        (groups, p), options = self.model.means.shape, self.options()
+            return super()._densities(method)
+        groups, p = self.model.means.shape
         least = {"unbiased": p + 3, "debiased": groups + 1}.get(method, 0)
-        options.require_rows(self.model, self.groups.levels, least, f"method={method!r}")
-        return self.for_rows(newdata, self._predictor(partial(_ESTIMATORS[method], self.model), prior_and_cost))
+        self.options().require_rows(self.model, self.groups.levels, least, f"method={method!r}")
+        return of_block(partial(_ESTIMATORS[method], self.model))
 
     @property
     def ldet(self) -> pd.Series:

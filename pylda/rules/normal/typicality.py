@@ -17,8 +17,8 @@ def _beyond(distance: np.ndarray, n: np.ndarray, dof: np.ndarray | int, p: int) 
 def typicality(model: Pooled | Separate, x: np.ndarray) -> np.ndarray:
     """For each row and group, the probability that a new member lies farther out; 0 for a group without rows."""
     n, distances = model.counts, model.squared_distances(x) / model.dof
-    if isinstance(model, Pooled):
-        found = _beyond(distances, n, n.sum() - np.count_nonzero(n), model.whitening.rank)
+    if pooled := model.linear_form():
+        found = _beyond(distances, n, n.sum() - np.count_nonzero(n), pooled.whitening.rank)
     else:
         found = _beyond(distances, n, n - 1, x.shape[1])
     return np.where(n > 0, found, 0)
