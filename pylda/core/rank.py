@@ -58,6 +58,11 @@ def mean_gaps(moments: Moments) -> np.ndarray:
     return (gaps - moments.weights @ gaps / moments.weights.sum()) * present[:, None]
 
 
+def marker_spread(moments: Moments) -> np.ndarray:
+    """The spread that stands in for a column's if it is constant within groups: a tenth of that of its means."""
+    return np.abs(mean_gaps(moments)).max(axis=0) / 10
+
+
 def wholly_constant(moments: Moments) -> np.ndarray:
     """Which columns vary neither within groups nor between them."""
     if not np.count_nonzero(moments.constant):

@@ -9,7 +9,7 @@ from pylda.core.blocks import in_parallel, row_blocks
 from pylda.core.columns import Columns
 from pylda.core.downdating import inflation
 from pylda.core.moments import Moments, group_moments
-from pylda.core.rank import mean_gaps, wholly_constant
+from pylda.core.rank import marker_spread, wholly_constant
 from pylda.core.whitening import Whitening, squared_norms, whitening
 from pylda.errors import PyldaError
 
@@ -51,7 +51,7 @@ def shrunk_whitening(moments: Moments, intensity: float | None = None) -> Whiten
         squares = np.square(root @ root.T).sum()
         intensity = float(shrinkage_intensity(squares, int(np.count_nonzero(~moments.constant)), dof))
     # With few rows, a column may be constant within groups by chance. It counts for much, but not for everything.
-    markers = np.abs(mean_gaps(moments)).max(axis=0) / 10 * ~wholly_constant(moments)
+    markers = marker_spread(moments) * ~wholly_constant(moments)
     spread = np.where(moments.constant, markers, np.sqrt(moments.sums_of_squares / dof))
     return whitening(moments, dof, _TOL, shrinkage=intensity, spread=spread)
 

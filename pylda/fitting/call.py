@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 import numpy as np
 import pandas as pd
 
-from pylda.data import ColumnLike, MatrixLike, NaAction, Subset, VectorLike, caller_variables
+from pylda.data import ColumnLike, MatrixLike, NaAction, Subset, VectorLike, caller_globals
 from pylda.errors import PyldaError
 from pylda.fitting.arguments import Prior
 from pylda.methods.choosing import Select
@@ -155,10 +155,10 @@ def describe(arguments: Mapping[str, object], method: Any) -> dict[str, str]:
 def _spell(name: str, value: Any) -> str:
     if isinstance(value, str | int | float | np.generic):
         return repr(value.item() if isinstance(value, np.generic) else value)
-    for scope in caller_variables().maps:
-        for key, variable in list(scope.items()):
-            if variable is value and key[:1].isalpha():
-                return key
+    # Only the globals: reading a function's variables would keep alive those that it then deletes.
+    for key, variable in list(caller_globals().items()):
+        if variable is value and key[:1].isalpha():
+            return key
     if name != "prior":
         return f"<{type(value).__name__}>"
     if isinstance(value, Mapping | pd.Series):

@@ -16,7 +16,7 @@ from pylda.core.decision import BlockDensities
 from pylda.core.downdating import linear_left_out, quadratic_left_out
 from pylda.core.moments import Moments, group_rows
 from pylda.core.pooled import Pooled
-from pylda.core.rank import collinear_columns, mean_gaps
+from pylda.core.rank import collinear_columns, marker_spread
 from pylda.core.separate import Separate, no_density, triangular_whitening
 from pylda.core.whitening import Whitening, whitening
 from pylda.data import Blueprint, Sample
@@ -289,5 +289,4 @@ def _target(group: Moments, dof: float, everyone: Moments) -> np.ndarray:
     if not group.constant.any():
         return own
     pooled = np.sqrt(everyone.normalised().sums_of_squares / everyone.within_dof)
-    between = 0.1 * np.abs(mean_gaps(everyone)).max(axis=0)  # for a column that is constant in every group
-    return np.where(group.constant, np.where(everyone.constant, between, pooled), own)
+    return np.where(group.constant, np.where(everyone.constant, marker_spread(everyone), pooled), own)
