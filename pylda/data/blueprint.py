@@ -13,9 +13,10 @@ import pandas as pd
 
 from pylda.core.columns import Coded, Columns, Part, Product
 from pylda.errors import PyldaError, listing, warn
+from pylda.formula.bases import orthogonal_polynomials
 from pylda.formula.functions import States, evaluate
 from pylda.formula.syntax import Expression, deparse, names_in
-from pylda.formula.terms import Run, orthogonal_polynomials
+from pylda.formula.terms import Run
 from pylda.inputs.factors import Factor, as_factor, index_of, recode
 from pylda.inputs.frames import Frame, open_matrix
 from pylda.inputs.labels import label

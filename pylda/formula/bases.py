@@ -1,15 +1,16 @@
 """R's functions that learn from a numeric column: scale, poly, bs, ns and cut.
 
 Each fills its `state` when that is empty, and otherwise replays it, so new rows are treated as the fitted ones were.
+The state's type declares what is learnt, and so what a saved fit holds.
 """
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
 from pylda.errors import PyldaError, check_count
-from pylda.formula.terms import b_splines, orthogonal_polynomials
+from pylda.formula.terms import b_splines
 from pylda.inputs.factors import Factor, code_type
 from pylda.inputs.values import Matrix, Value, is_float32, labels, matrix, numbers, scalar, vector
 
@@ -45,7 +46,12 @@ def _count(value: Value, argument: str, least: int = 1, most: int = MAX_BASIS) -
     return check_count(argument, scalar(value, argument), least, most)
 
 
-def scale(state: State, x: Value, center: Value = TRUE, scale: Value = TRUE) -> Value:
+class Scaling(TypedDict, total=False):
+    centre: np.ndarray
+    scale: np.ndarray
+
+
+def scale(state: Scaling, x: Value, center: Value = TRUE, scale: Value = TRUE) -> Value:
     columns = np.atleast_2d(numbers(x).T)
 
     def setting(given: Value, neutral: float, estimate: Callable[[int, np.ndarray], float]) -> np.ndarray:
@@ -63,11 +69,36 @@ def scale(state: State, x: Value, center: Value = TRUE, scale: Value = TRUE) -> 
             """A constant column stays constant, so that the fit leaves it out."""
             return 1.0 if x.min() == x.max() else np.sqrt(np.sum((x - centres[j]) ** 2) / (len(x) - 1))
 
-        state.update(center=centres, scale=setting(scale, 1.0, spread))
-    return matrix((columns.T - state["center"]) / state["scale"], x.suffixes if isinstance(x, Matrix) else ())
+        state.update({"centre": centres, "scale": setting(scale, 1.0, spread)})
+    return matrix((columns.T - state["centre"]) / state["scale"], x.suffixes if isinstance(x, Matrix) else ())
 
 
-def poly(state: State, x: Value, degree: Value = ONE, *, raw: Value = FALSE) -> Value:
+class Recurrence(TypedDict, total=False):
+    """Orthogonal polynomials of ``z = (x - centre) / range``. In x's own units their recurrence could overflow."""
+
+    centre: float
+    range: float
+    alpha: np.ndarray
+    squared_norms: np.ndarray
+
+
+def orthogonal_polynomials(x: np.ndarray, degree: int, state: Recurrence) -> np.ndarray:
+    """The recurrence ``P[k+1] = (z - alpha[k]) P[k] - beta[k] P[k-1]``, where beta is a ratio of squared norms."""
+    if learning := not state:
+        state.update({"centre": float(np.nanmean(x)), "range": float(np.nanmax(x) - np.nanmin(x))})
+        state.update({"alpha": np.zeros(degree), "squared_norms": np.full(degree + 1, np.sum(x == x), float)})
+    z, alpha, norms = (x - state["centre"]) / state["range"], state["alpha"], state["squared_norms"]
+    monic = np.ones((degree + 1, len(z)))
+    for k in range(degree):
+        if learning:
+            alpha[k] = np.nansum(z * monic[k] ** 2) / norms[k]
+        monic[k + 1] = (z - alpha[k]) * monic[k] - (norms[k] / norms[k - 1] * monic[k - 1] if k else 0)
+        if learning:
+            norms[k + 1] = np.nansum(monic[k + 1] ** 2)
+    return monic[1:].T / np.sqrt(norms[1:])
+
+
+def poly(state: Recurrence, x: Value, degree: Value = ONE, *, raw: Value = FALSE) -> Value:
     x, order = vector(x), _count(degree, "degree")
     if scalar(raw, "raw"):
         return matrix(np.array([x**power for power in range(1, order + 1)]).T)
@@ -75,9 +106,11 @@ def poly(state: State, x: Value, degree: Value = ONE, *, raw: Value = FALSE) -> 
         observed = _varying(x)
         if len(np.unique(observed[:1000])) <= order and len(np.unique(observed)) <= order:
             raise PyldaError("degree must be less than the number of distinct values")
-        # The polynomials do not depend on the units, but their recurrence can overflow in them.
-        state.update(center=observed.mean(), range=np.ptp(observed), recurrence={})
-    return matrix(orthogonal_polynomials((x - state["center"]) / state["range"], order, state["recurrence"]))
+    return matrix(orthogonal_polynomials(x, order, state))
+
+
+class Knots(TypedDict, total=False):
+    knots: np.ndarray
 
 
 def _knots(x: np.ndarray, df: Value | None, knots: Value | None, boundary: Value | None, spent: int) -> np.ndarray:
@@ -101,7 +134,7 @@ def _knots(x: np.ndarray, df: Value | None, knots: Value | None, boundary: Value
 
 
 def bs(
-    state: State,
+    state: Knots,
     x: Value,
     df: Value | None = None,
     knots: Value | None = None,
@@ -115,8 +148,12 @@ def bs(
     return matrix(b_splines(x, state["knots"], order)[:, 1 - whole :])
 
 
+class NaturalSpline(Knots, total=False):
+    weights: np.ndarray  # of each B-spline in each column
+
+
 def ns(
-    state: State,
+    state: NaturalSpline,
     x: Value,
     df: Value | None = None,
     knots: Value | None = None,
@@ -131,7 +168,7 @@ def ns(
         padded = np.pad(_knots(x, df, knots, Boundary_knots, 1 + whole), 3, mode="edge")
         splines = np.eye(len(padded) - 4)[:, 1 - whole :]
         curvature = BSpline(padded, splines, 3)(padded[[0, -1]], nu=2)
-        state.update(knots=padded, weights=splines @ np.linalg.qr(curvature.T, mode="complete")[0][:, 2:])
+        state.update({"knots": padded, "weights": splines @ np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]})
     basis = BSpline.construct_fast(state["knots"], state["weights"], 3)
     inside = x.clip(*state["knots"][[0, -1]])
     return matrix(basis(inside) + (x - inside)[:, None] * basis(inside, nu=1))
@@ -152,8 +189,13 @@ def interval_names(breaks: np.ndarray, digits: int, right: bool, closed: bool) -
     return names
 
 
+class Intervals(TypedDict, total=False):
+    breaks: np.ndarray
+    names: list[str]
+
+
 def cut(
-    state: State,
+    state: Intervals,
     x: Value,
     breaks: Value,
     labels: Value | None = None,
@@ -174,8 +216,9 @@ def cut(
             ends = np.sort(vector(breaks))
         if not 2 <= len(ends) <= MAX_LEVELS + 1 or not (ends[1:] > ends[:-1]).all():
             raise PyldaError(f"breaks must be distinct numbers that give from 1 to {MAX_LEVELS:,} intervals")
-        state.update(ends=ends, names=interval_names(ends, _count(dig_lab, "dig.lab", most=22), upper, closed))
-    ends, count = state["ends"].astype(precision), len(state["names"])
+        state["breaks"] = ends
+        state["names"] = interval_names(ends, _count(dig_lab, "dig.lab", most=22), upper, closed)
+    ends, count = state["breaks"].astype(precision), len(state["names"])
     codes = np.searchsorted(ends, x, side="left" if upper else "right") - 1
     codes[codes == count] = -1
     if closed:

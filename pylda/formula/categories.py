@@ -6,18 +6,27 @@ Those with a `state` keep in it the levels of the fitted rows, so that new rows 
 import itertools
 import math
 from collections.abc import Callable, Hashable, Sequence
+from typing import TypedDict
 
 import numpy as np
 
 from pylda.errors import PyldaError, listing
-from pylda.formula.bases import FALSE, TRUE, State, entries, relabel
+from pylda.formula.bases import FALSE, TRUE, entries, relabel
 from pylda.formula.terms import MAX_TERMS
 from pylda.inputs.factors import Factor, as_factor, code_type, in_order, recode, used_levels
 from pylda.inputs.labels import label, match_labels
 from pylda.inputs.values import Value, common_length, labels, lookup, numbers, scalar, single, vector
 
 
-def to_factor(state: State, x: Value) -> Factor:
+class Levels(TypedDict, total=False):
+    levels: list[Hashable]
+
+
+class Crossed(TypedDict, total=False):
+    factors: list[Levels]
+
+
+def to_factor(state: Levels, x: Value) -> Factor:
     """R's ``as.factor``."""
     found = labels(x)
     if not state:
@@ -27,7 +36,7 @@ def to_factor(state: State, x: Value) -> Factor:
 
 
 def factor(
-    state: State, x: Value, levels: Value | None = None, labels: Value | None = None, *, ordered: Value | None = None
+    state: Levels, x: Value, levels: Value | None = None, labels: Value | None = None, *, ordered: Value | None = None
 ) -> Factor:
     found = as_factor(single(x), "")
     if levels is None:
@@ -52,11 +61,11 @@ def factor(
     return relabel(result, labels)
 
 
-def ordered(state: State, x: Value, levels: Value | None = None, labels: Value | None = None) -> Factor:
+def ordered(state: Levels, x: Value, levels: Value | None = None, labels: Value | None = None) -> Factor:
     return factor(state, x, levels, labels, ordered=TRUE)
 
 
-def as_numeric(state: State, x: Value) -> Value:
+def as_numeric(state: Levels, x: Value) -> Value:
     """A categorical's codes, from 1, or the numbers that text spells."""
     if not isinstance(x, Factor) or x.kind == "logical":
         return vector(x)
@@ -68,7 +77,7 @@ def as_numeric(state: State, x: Value) -> Value:
         return numbers(x)  # This raises the error that shows a value which is not a number.
 
 
-def relevel(state: State, x: Value, ref: Value) -> Factor:
+def relevel(state: Levels, x: Value, ref: Value) -> Factor:
     found = to_factor(state, x)
     if found.kind == "ordered":
         raise PyldaError("an ordered factor has no reference level")
@@ -81,7 +90,7 @@ def relevel(state: State, x: Value, ref: Value) -> Factor:
     return found.keeping(matches + [i for i in range(len(found.levels)) if i != matches[0]])
 
 
-def as_integer(state: State, x: Value) -> Value:
+def as_integer(state: Levels, x: Value) -> Value:
     whole = np.trunc(vector(as_numeric(state, x)))
     return whole.astype(np.int64) if (abs(whole) <= 2**53).all() else whole
 
@@ -113,16 +122,16 @@ def _combinations(factors: list[Factor], name: Callable[[tuple[str, ...]], str])
     return Factor(codes.astype(code_type(count)), names, "category")
 
 
-def _each_as_factor(state: State, values: Sequence[Value]) -> list[Factor]:
-    return [to_factor(state.setdefault(str(i), {}), value) for i, value in enumerate(values)]
+def _each_as_factor(state: Crossed, values: Sequence[Value]) -> list[Factor]:
+    return list(map(to_factor, state.setdefault("factors", [{} for _ in values]), values))
 
 
-def interaction(state: State, *values: Value, drop: Value = FALSE, sep: Value | None = None) -> Factor:
+def interaction(state: Crossed, *values: Value, drop: Value = FALSE, sep: Value | None = None) -> Factor:
     joint = "." if sep is None else "".join(map(label, entries(sep)[:1]))
     result = _combinations(_each_as_factor(state, values)[::-1], lambda parts: joint.join(parts[::-1]))
     return result.keeping(used_levels(result)) if scalar(drop, "drop") else result
 
 
-def cross(state: State, *values: Value) -> Factor:
+def cross(state: Crossed, *values: Value) -> Factor:
     """R's ``a:b`` of factors. Unlike in `interaction`, the first factor's levels vary slowest."""
     return _combinations(_each_as_factor(state, values), ":".join)

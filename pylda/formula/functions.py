@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial, reduce
-from typing import NamedTuple, ParamSpec, TypeAlias, TypeVar
+from typing import NamedTuple, ParamSpec, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
 
@@ -81,8 +81,12 @@ def _parallel(strict: np.ufunc, lenient: np.ufunc) -> Callable[..., Value]:
     return extreme
 
 
+class Summary(TypedDict, total=False):
+    value: float
+
+
 def _summary(statistic: Callable[[np.ndarray], float], most: float = math.inf) -> Callable[..., Value]:
-    def summary(state: State, *values: Value, na_rm: Value = FALSE) -> Value:
+    def summary(state: Summary, *values: Value, na_rm: Value = FALSE) -> Value:
         if not state:
             if len(values) > most:
                 raise PyldaError("give one vector, and any other argument by name")
@@ -90,8 +94,8 @@ def _summary(statistic: Callable[[np.ndarray], float], most: float = math.inf) -
             if np.isnan(x).any() and not scalar(na_rm, "na.rm"):
                 raise PyldaError("there are missing values, so every row would be dropped. Add na.rm = TRUE")
             x = x[~np.isnan(x)]
-            state["value"] = np.array([statistic(x) if len(x) else np.nan])
-        return state["value"]
+            state["value"] = float(statistic(x)) if len(x) else np.nan
+        return np.array([state["value"]])
 
     return summary
 
@@ -192,6 +196,7 @@ class Function(NamedTuple):
     ----------
     compute : callable
         If its first parameter is ``state``, it gets a dict in which to keep what it learns from the fitted rows.
+        That parameter's type, a TypedDict of numbers, arrays and lists of labels, says how the state is saved.
     learns : callable
         Whether a call's value in one row depends on the other rows. It is given the call, and whether only the labels
         of the result are used.
@@ -253,6 +258,15 @@ _ALIASES = {
 @cache
 def _parameters(function: Callable[..., Value]) -> dict[str, inspect.Parameter]:
     return dict(inspect.signature(function).parameters)
+
+
+def state_type(tree: Expression) -> type | None:
+    """The declaration of what a call, or an ``a:b`` of factors, learns."""
+    if isinstance(tree, Chain):
+        return categories.Crossed if tree.operators[0] == ":" else None
+    function = FUNCTIONS.get(function_name(tree)) if isinstance(tree, Call) else None
+    state = _parameters(function.compute).get("state") if function else None
+    return state.annotation if state else None
 
 
 def match_arguments(call: Call, values: Sequence[T | None]) -> tuple[list[T], dict[str, T]]:
@@ -319,6 +333,8 @@ def evaluate(tree: Expression, read: Callable[[str], Value], states: States) -> 
     A call such as ``scale(x)`` replays its entry in `states`, and learns one if it has none. Numpy's floating-point
     warnings are left to the caller to silence.
     """
+    if isinstance(tree, str):
+        return read(tree)
     if (name := name_of(tree)) is not None:
         return read(name)
     if isinstance(tree, Constant):
@@ -329,7 +345,6 @@ def evaluate(tree: Expression, read: Callable[[str], Value], states: States) -> 
         return Matrix(np.array(columns).T, tree.columns)
     if isinstance(tree, Chain):
         return _evaluate_chain(tree, read, states)
-    assert isinstance(tree, Call)
     if tree.function in INDEXING:
         return _evaluate_index(tree, read, states)
     if tree.function in PREFIX:

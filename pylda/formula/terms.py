@@ -237,13 +237,6 @@ def revise(plan: Plan, change: str) -> Plan:
     return _expand(substitute(response, plan.response), substitute(predictors, former), None)
 
 
-def orthogonal_polynomials(x: np.ndarray, degree: int, state: dict[str, object]) -> np.ndarray:
-    """Polynomials of x, learned into `state` if that is empty and otherwise replayed from it."""
-    from formulaic.transforms import poly
-
-    return np.asarray(poly(x, degree=degree, _state=state))
-
-
 def b_splines(x: np.ndarray, knots: np.ndarray, degree: int) -> np.ndarray:
     """The whole B-spline basis on these knots, of which the outer two are the boundary."""
     from formulaic.transforms import basis_spline

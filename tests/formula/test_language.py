@@ -229,7 +229,7 @@ def test_fuzz_gives_only_results_or_our_error(d):
 
 def test_a_plain_sum_loads_no_formula_library():
     script = (
-        "import sys, pandas; from pylda.streaming import open_rows;"
+        "import sys, pandas; from pylda.chunks import open_rows;"
         "open_rows('y ~ . + log(x) - z', pandas.DataFrame({'y': [1, 1, 2], 'x': [1, 2, 4], 'z': 0, 'f': list('aba')}));"
         "print({'formulaic', 'narwhals', 'scipy'} & set(sys.modules))"
     )
