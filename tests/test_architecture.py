@@ -1,8 +1,10 @@
 """Imports point one way, and the package starts light."""
 
 import ast
+import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pylda
@@ -53,3 +55,35 @@ print(sorted({"scipy", "matplotlib", "sklearn", "dask", "formulaic", "narwhals"}
         [sys.executable, "-c", script], capture_output=True, text=True, check=True, cwd=PACKAGE.parent
     )
     assert done.stdout.strip() == "[]"
+
+
+def nodes():
+    for path in PACKAGE.rglob("*.py"):
+        yield from ((path, node) for node in ast.walk(ast.parse(path.read_text("utf-8"))))
+
+
+def test_the_package_has_no_assert():
+    assert not [(path.name, node.lineno) for path, node in nodes() if isinstance(node, ast.Assert)]
+
+
+def test_no_class_name_is_used_twice():
+    names = Counter(node.name for _, node in nodes() if isinstance(node, ast.ClassDef) and node.name[0] != "_")
+    assert not [name for name, count in names.items() if count > 1]
+
+
+def test_no_folder_is_crowded():
+    assert max(Counter(path.parent for path in PACKAGE.rglob("*.py")).values()) <= 16
+
+
+def test_fits_and_models_are_seldom_asked_for_their_class():
+    kinds, names = [pylda.Rule, pylda.Model], set()
+    while kinds:
+        names.add((kind := kinds.pop()).__name__)
+        kinds += kind.__subclasses__()
+    tests = [
+        (path.name, node.lineno)
+        for path, node in nodes()
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance"
+        if names.intersection(re.findall(r"\w+", ast.unparse(node.args[1])))
+    ]
+    assert len(tests) <= 5, tests

@@ -10,13 +10,12 @@ import pytest
 from matplotlib import pyplot
 
 import pylda
-import pylda.sklearn
+from docs.signatures import PUBLIC, rendered
 from vignettes.render import portable
 
 ROOT = Path(__file__).parent.parent
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-PUBLIC = {name: getattr(module, name) for module in (pylda, pylda.sklearn) for name in module.__all__}
 
 
 def each(pages):
@@ -80,21 +79,17 @@ def test_reference_has_every_public_name():
     assert not PUBLIC.keys() - set(re.findall(r"^\| `(\w+)", read(ROOT / "docs/reference.md"), re.MULTILINE))
 
 
-def as_in_the_reference(function):
-    """Its arguments and their defaults. The page says once that x= and grouping= can stand for formula and data."""
-    arguments = {
-        name: one.replace(annotation=one.empty) for name, one in inspect.signature(function).parameters.items()
-    }
-    if "formula" in arguments and "grouping" in arguments:
-        del arguments["x"], arguments["grouping"]
-        arguments |= {name: arguments[name].replace(default=inspect.Parameter.empty) for name in ("formula", "data")}
-    return str(inspect.Signature(list(arguments.values()))).replace("'", '"')
-
-
 def test_reference_gives_each_signature():
-    stated = dict(re.findall(r"^\| `(\w+)(\(.*?\))`", read(ROOT / "docs/reference.md"), re.MULTILINE))
-    assert stated.keys() >= {name for name, one in PUBLIC.items() if inspect.isfunction(one)}
-    assert stated == {name: as_in_the_reference(PUBLIC[name]) for name in stated}
+    page = read(ROOT / "docs/reference.md")
+    calls = set(re.findall(r"^\| `(\w+)\(", page, re.MULTILINE))
+    assert calls >= {name for name, one in PUBLIC.items() if inspect.isfunction(one)}
+    assert page == rendered(page), "run python -m docs.signatures"
+
+
+def test_a_fit_shows_what_the_reference_lists(iris):
+    listed = set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", BLOCK.sub("", read(ROOT / "docs/reference.md"))))))
+    for rule in pylda.lda, pylda.qda, pylda.rda, pylda.fisher_rule, pylda.knn_rule:
+        assert {name for name in dir(rule("Species ~ .", iris)) if not name.startswith("_")} <= listed
 
 
 def test_readme_lists_every_page():

@@ -61,6 +61,10 @@ class Method(Protocol):
         """The method with ``select="auto"``."""
         raise PyldaError(f"select='auto' is for rda. For {self.name}, give a number of terms, or 'forward'")
 
+    def plain_normal(self) -> tuple[int, float] | None:
+        """For plain lda or qda, whose permutations are batched: the degrees of freedom lost to a mean, and `tol`."""
+        return None
+
     def review(self, model: Any, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
         """Warn of, or refuse, what was found in the user's own sample. Refits are not reviewed."""
         return

@@ -85,6 +85,9 @@ class NormalMethod(Method):
     def title(self) -> str:
         return "shrinkage='auto'" if self.tunes else f"method={self.method!r}" if self.robust else self.name
 
+    def plain_normal(self) -> tuple[int, float] | None:
+        return None if self.shrinkage or self.robust else (int(self.method != "mle"), self.tol)
+
     def check_left_out(self, model: Any, levels: pd.Index) -> None:
         """Refuse a model that cannot be estimated without one of its rows."""
 

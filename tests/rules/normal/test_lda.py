@@ -22,8 +22,11 @@ def test_fields_are_labelled(iris):
     assert fit.posterior.index.equals(iris.index)
 
 
-def test_call(iris):
+def test_call(iris, monkeypatch):
     x, species = iris.iloc[:, :4], iris.Species
+    assert lda("Species ~ .", iris).call == "lda(Species ~ ., data = <DataFrame>)"  # a function's names are not read
+    for name, value in {"iris": iris, "x": x, "species": species}.items():
+        monkeypatch.setitem(globals(), name, value)
     assert lda("Species ~ .", iris).call == "lda(Species ~ ., data = iris)"
     assert qda(x, species, CV=True).call == "qda(x, grouping = species, CV = True)"
     assert lda(x=x * 2, grouping=species, prior=[0.2, 0.3, 0.5]).call == (
