@@ -1,9 +1,9 @@
 """What every classification rule shares. Its model gives log densities, and `predict` does the rest."""
 
-import importlib
 import os
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import singledispatch
 from typing import ClassVar, Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -22,6 +22,7 @@ from pylda.errors import PyldaError, check_choice, listing
 from pylda.fitting.arguments import Cost, Prior, read_cost, read_prior
 from pylda.fitting.call import explains_r_arguments
 from pylda.fitting.prediction import AxisScores, ChunkedPrediction, Prediction
+from pylda.inputs.arguments import read_flag
 
 T = TypeVar("T")
 
@@ -128,10 +129,12 @@ class Rule(Result):
         empty = work(Columns.of(np.empty((0, len(blueprint.columns)))), RowLabels(pd.RangeIndex(0)))
         return source.map(on, empty, list(map(str, blueprint.variables)))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fit to one JSON file, without its rows. `pylda.load` reads it, in this release or a later one."""
-        # Saving knows every kind of rule, so it can only be imported once they all exist.
-        importlib.import_module("pylda.export.saving").save(self, path)
+    def save(self, path: str | os.PathLike[str], allow_rows: bool = False) -> None:
+        """Write the fit to one JSON file, which `pylda.load` reads in this release or a later one.
+
+        A fit from whose estimates a fitted row could be worked out is saved only with `allow_rows`.
+        """
+        write_rule(self, path, read_flag("allow_rows", allow_rows))
 
     def _landmarks(self) -> np.ndarray:
         """The values of the one variable from which the search for regions starts."""
@@ -168,6 +171,12 @@ class Rule(Result):
             raise PyldaError(f"regions needs a rule of one variable, and this one has {len(names):,}: {listing(names)}")
         lower, upper, codes = self.intervals()
         return ResultFrame({"lower": lower, "upper": upper, "group": self.groups.categorical(codes)})
+
+
+@singledispatch
+def write_rule(rule: object, path: str | os.PathLike[str], allow_rows: bool) -> None:
+    """`Rule.save`. pylda.export.saving, which needs every kind of rule, registers the way to do it."""
+    raise PyldaError(f"{type(rule).__name__} cannot be saved")
 
 
 Kind = TypeVar("Kind", bound=Rule)
