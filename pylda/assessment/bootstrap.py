@@ -8,7 +8,7 @@ import numpy as np
 from pylda.assessment.trial import Trial
 from pylda.core.model import Model
 from pylda.errors import PyldaError, listing, warn
-from pylda.methods.method import fit_model
+from pylda.methods.refits import refits
 from pylda.methods.splits import Generator, bootstrap_draws
 from pylda.progress import progress
 
@@ -31,23 +31,19 @@ def bootstrap_fits(trial: Trial, n: int, rng: Generator) -> Iterator[Replicate]:
     if alone := sample.levels[sample.counts == 1].tolist():
         raise PyldaError(f"group {listing(alone)} has one row, which a bootstrap never leaves out or varies")
 
-    draws = bootstrap_draws(sample.codes, trial.units, rng)
     with progress(n, "sample") as bar:
-        while done < n:
-            times = next(draws)
-            try:
-                model = fit_model(trial.fit.method, sample.take(np.repeat(np.arange(len(times)), times)))
-            except PyldaError as error:
-                redrawn += 1
-                if redrawn > max(n, 20):
-                    raise PyldaError(
-                        f"the rule cannot be fitted to most bootstrap samples, which repeat rows: {error}. "
-                        "For an error rate, use method='loo' or 'kfold'"
-                    ) from None
-                continue
-            yield Replicate(model, np.flatnonzero(times == 0), redrawn)
-            done += 1
-            bar.update()
+        for times in bootstrap_draws(sample, rng):
+            [(model, error)] = refits(trial.fit.method, sample, [sample.take(np.repeat(np.arange(len(times)), times))])
+            if error is None:
+                yield Replicate(model, np.flatnonzero(times == 0), redrawn)
+                bar.update()
+                if (done := done + 1) == n:
+                    break
+            elif (redrawn := redrawn + 1) > max(n, 20):
+                raise PyldaError(
+                    f"the rule cannot be fitted to most bootstrap samples, which repeat rows: {error}. "
+                    "For an error rate, use method='loo' or 'kfold'"
+                )
     if redrawn:
         warn(
             f"the rule could not be fitted to {redrawn:,} of {n + redrawn:,} bootstrap samples, which were drawn "

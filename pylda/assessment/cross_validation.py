@@ -9,7 +9,7 @@ import pandas as pd
 
 from pylda.assessment.error_rates import weighted_error
 from pylda.assessment.fitted import Judged
-from pylda.assessment.folds import DEFAULT_FOLDS, Folding, OutOfFold, check_no_repeats
+from pylda.assessment.folds import DEFAULT_FOLDS, OutOfFold, check_no_repeats, read_folding
 from pylda.assessment.marks import Folds
 from pylda.assessment.performance.agreement import confusion
 from pylda.assessment.performance.outcomes import Outcomes
@@ -165,12 +165,12 @@ def cross_validate(
     groups, prior_and_cost = trial.fit.groups, trial.fit.prior_and_cost
     if cost is not None:
         prior_and_cost = replace(prior_and_cost, cost=read_cost(cost, groups.levels, groups.declared))
-    if k is None and by is None and folds is None:
+    if k is None and trial.by is None and folds is None:
         check_no_repeats(repeats, "k=None")
         return _gathered(trial, "leave-one-out", prior_and_cost, [_each_row(trial, prior_and_cost)])
-    folding = Folding.of(trial, k, repeats)
+    folding = read_folding(trial, k, repeats, rng)
     return _gathered(
-        folding.trial, folding.scheme, prior_and_cost, folding.allocations(prior_and_cost, rng, posteriors=True)
+        folding.trial, folding.scheme, prior_and_cost, folding.allocations(prior_and_cost, posteriors=True)
     )
 
 
@@ -184,18 +184,16 @@ def _each_row(trial: Trial, prior_and_cost: PriorAndCost) -> OutOfFold:
 
 def _gathered(trial: Trial, scheme: str, prior_and_cost: PriorAndCost, repeats: Iterable[OutOfFold]) -> CrossValidation:
     """Score each repeat as it comes, and keep the rows of the first alone."""
-    fit, figures, first = trial.fit, [], None
+    fit, figures, first = trial.fit, [], []
     mix, total = fit.mix(), np.zeros((len(prior_and_cost.prior),) * 2)
     for found in repeats:
-        assert found.posterior is not None
-        outcomes = Outcomes.of(fit, trial.sample, found.posterior.T, trial.units, scheme)
-        first = first or (outcomes, found)
+        outcomes = Outcomes.of(fit, trial.sample, found.posterior.T, trial.sample.units, scheme)
+        first = first or [outcomes, found]
         total += (matrix := trial.shares(found.allocated))
         log_loss, brier = outcomes.losses()
         figures.append({"error": weighted_error(matrix, mix), "log_loss": log_loss, "brier": brier})
         if prior_and_cost.cost is not None:
             figures[-1]["cost"] = float(mix @ (matrix * prior_and_cost.cost).sum(axis=1))
-    assert first is not None
     each = pd.DataFrame(figures, pd.RangeIndex(1, len(figures) + 1, name="repeat"))
     matrix = square(total / len(figures), fit.groups.levels)
     return CrossValidation(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pylda.assessment.bootstrap import bootstrap_fits
 from pylda.assessment.fitted import HasFit, check_rule, sample_rule
-from pylda.assessment.folds import DEFAULT_FOLDS, MOST_RESAMPLES, Folding
+from pylda.assessment.folds import DEFAULT_FOLDS, MOST_RESAMPLES, Folding, read_folding
 from pylda.assessment.marks import Folds
 from pylda.assessment.printing import footnotes, square
 from pylda.assessment.theory.probabilities import misclassification, shortfall
@@ -127,11 +127,9 @@ def error_rate(
         notes = trial.notes
         if method == ".632+":
             found = _plus_632(trial.in_cases(), 200 if n is None else check_count("n", n, most=MOST_RESAMPLES), rng)
-        elif method == "kfold":
-            folding = Folding.of(trial, DEFAULT_FOLDS if k is None else k, 1 if repeats is None else repeats)
-            found = _by_folds(folding, rng)
         else:
-            found = _by_folds(Folding.each_unit(trial), rng)
+            k = DEFAULT_FOLDS if k is None and method == "kfold" else k
+            found = _by_folds(read_folding(trial, k, 1 if repeats is None else repeats, rng))
     levels, weights = fit.groups.levels, fit.mix()
     tables = square(found.matrix, levels), pd.Series(weights, levels), pd.Series(found.details, dtype=float)
     return ErrorRate(method, found.scheme, weighted_error(found.matrix, weights), *tables, found.title, notes)
@@ -175,15 +173,15 @@ def _own_rows(fit: SampleRule, leave_one_out: bool) -> _Estimate:
     return _Estimate(counts[:, :-1] / counts[:, -1:], scheme, scheme.capitalize(), {})
 
 
-def _by_folds(folding: Folding, rng: Generator) -> _Estimate:
+def _by_folds(folding: Folding) -> _Estimate:
     trial, details = folding.trial, {}
     total = np.zeros((len(trial.sample.levels),) * 2)
-    for i, found in enumerate(folding.allocations(trial.fit.prior_and_cost, rng, posteriors=False), 1):
+    for i, found in enumerate(folding.allocations(trial.fit.prior_and_cost, posteriors=False), 1):
         total += (matrix := trial.shares(found.allocated))
         details[f"repeat {i}"] = weighted_error(matrix, trial.fit.mix())
-    title = f"{folding.k}-fold" + ("" if trial.by is None else f" (by {trial.unit})")
-    if folding.leaves_out_units:
-        title = f"Leave-one-{trial.unit}-out"
+    title = f"{folding.k}-fold" + ("" if trial.by is None else f" (by {trial.by.name})")
+    if folding.part != "fold":
+        title = f"Leave-one-{folding.part}-out"
     return _Estimate(total / folding.repeats, folding.scheme, title, details if folding.repeats > 1 else {})
 
 
@@ -202,7 +200,7 @@ def _plus_632(trial: Trial, n: int, rng: Generator) -> _Estimate:
     details = {"resubstitution": low, "bootstrap": high, "no information": no_information, "weight": weight}
     if redrawn:
         details["redrawn"] = redrawn
-    samples = f"({n:,} samples)" if trial.by is None else f"({n:,} samples, by {trial.unit})"
+    samples = f"({n:,} samples)" if trial.by is None else f"({n:,} samples, by {trial.by.name})"
     matrix = apparent + weight * (out_of_bag - apparent)
     return _Estimate(matrix, f"the .632+ bootstrap {samples}", f".632+ {samples}", details)
 

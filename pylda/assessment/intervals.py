@@ -11,7 +11,7 @@ from pylda.assessment.folds import MOST_RESAMPLES
 from pylda.assessment.performance.outcomes import read_level
 from pylda.assessment.trial import Trial
 from pylda.core.model import Model, unwrapped
-from pylda.core.pooled import Pooled, discriminants
+from pylda.core.pooled import discriminants
 from pylda.core.whitening import squared_norms
 from pylda.data import ColumnLike
 from pylda.display import Result, ResultFrame, Section
@@ -113,7 +113,7 @@ def confint(
     variance = (squares - total**2 / n).clip(0) / (n - 1) * drawn / dof
     error = pd.DataFrame(np.sqrt(variance), *estimate.axes)
     reach = error * stdtrit(dof, (1 + level) / 2)
-    unit = "" if by is None else f", by {trial.unit}"
+    unit = "" if trial.by is None else f", by {trial.by.name}"
     return Intervals(estimate, estimate - reach, estimate + reach, error, level, n, unit)
 
 
@@ -121,8 +121,8 @@ def _scaling(fit: LDA, refitted: Model, width: int) -> np.ndarray:
     """A replicate's coefficients for every column of the design, padded with zeros to as many axes as the fit has."""
     model, columns = unwrapped(refitted)
     found = np.zeros((width, max(fit.axes.rank, min(width, len(fit.prior_and_cost.prior) - 1))))
-    if isinstance(model, Pooled):  # otherwise no column was selected
-        scaling = discriminants(model, fit.prior_and_cost.prior, 1, fit.options().tol).scaling
+    if (normal := model.linear_form()) is not None:  # otherwise no column was selected
+        scaling = discriminants(normal, fit.prior_and_cost.prior, 1, fit.options().tol).scaling
         found[slice(None) if columns is None else columns, : scaling.shape[1]] = scaling
     return found
 

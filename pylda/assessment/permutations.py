@@ -7,18 +7,17 @@ from typing import Literal
 import numpy as np
 
 from pylda.assessment.fitted import Judged
-from pylda.assessment.folds import Folding
+from pylda.assessment.folds import read_folding
 from pylda.assessment.printing import footnotes, rate_text
 from pylda.assessment.relabelling import Relabelling
 from pylda.assessment.trial import Trial, held_out
 from pylda.core.blocks import BLOCK_CELLS
 from pylda.core.decision import allocate
-from pylda.core.moments import group_rows
 from pylda.data import ColumnLike, Sample
 from pylda.display import Result, Section, Sentence
 from pylda.errors import PyldaError, check_choice, check_count
 from pylda.methods.refits import refitted_densities, without_each
-from pylda.methods.splits import RandomSeed, one_group_each, read_generator, shuffler
+from pylda.methods.splits import RandomSeed, one_group_each, read_generator, rows_of, shuffler
 from pylda.progress import progress
 from pylda.rules.normal.methods import Linear, Quadratic
 
@@ -103,19 +102,19 @@ def permutation_test(
     n, rng = check_count("n", n, most=MOST_PERMUTATIONS), read_generator(seed)
     method = ("loo" if trial.fit.CV else "resubstitution") if method is None else method
     check_choice("method", method, _NAMES)
-    shuffled, scheme, folds = f"the label of each {trial.unit}", _NAMES[method], None
-    if trial.units is None or not one_group_each(trial.sample.codes, trial.units):
+    unit, scheme, folds = trial.by and trial.by.name, _NAMES[method], None
+    shuffled = f"the label of each {unit}"
+    if trial.by is None or not one_group_each(trial.sample.codes, trial.by.codes):
         trial = trial.in_cases(within_units=True)
-        shuffled = "labels" if by is None else f"labels within each {trial.unit}"
-    elif trial.units.max() + 1 == len(trial.sample.levels):
+        shuffled = "labels" if trial.by is None else f"labels within each {unit}"
+    elif len(trial.by.levels) == len(trial.sample.levels):
         trial.require_two_units("shuffling the units only renames the groups")
-    if method == "loo" and trial.units is not None:
-        folding = Folding.each_unit(trial)
-        scheme, folds = folding.scheme, group_rows(trial.units, folding.k)
+    if method == "loo" and trial.by is not None:
+        scheme, folds = read_folding(trial, None, 1, rng).scheme, rows_of(trial.by.codes)
     elif method == "loo" and not trial.fit.CV:
         trial.fit.left_out()  # for its warning of a group of one
     scorer = _Scorer.of(trial, method == "loo", folds)
-    observed, shuffles = scorer.refitted(trial.sample.codes), shuffler(trial.sample.codes, trial.units, rng)
+    observed, shuffles = scorer.refitted(trial.sample.codes), shuffler(trial.sample.codes, trial.sample.units, rng)
     null, done, redrawn = np.empty(n), 0, 0
     with progress(n, "permutation") as bar:
         while done < n:

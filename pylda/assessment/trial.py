@@ -23,7 +23,10 @@ _FEW_FOLDS = 20
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """The `sample` of a fit with all its columns, but for those `set_aside` because they name units or folds."""
+    """The `sample` of a fit with all its columns, but for those `set_aside` because they name units or folds.
+
+    `by` has the labels of the sample's units, and its name is what a unit is called.
+    """
 
     fit: SampleRule
     sample: Sample
@@ -36,22 +39,17 @@ class Trial:
     def of(cls, purpose: str, fit: object, by: ColumnLike | None = None, folds: Folds | None = None) -> "Trial":
         fit = sample_rule(purpose, fit)
         sample = fit.rows.sample(purpose)
-        units = None if by is None else read_marks(fit, by, "by")
+        units, name = fit.rows.units(), fit.rows.origin.by
+        if by is not None:
+            units = read_marks(fit, by, "by")
+            sample, name = replace(sample, units=units.codes.astype(np.intp)), units.name
+        if units is not None:
+            units = units._replace(name="unit" if name in (None, "", "by") else name)
         given = None if folds is None else read_folds(fit, folds, sample, units)
         marking = (name for marks in (units, given) if marks for name in marking_columns(fit, sample, marks))
         if set_aside := tuple(dict.fromkeys(marking)):
             sample = sample.narrowed(_columns_without(sample.blueprint, set_aside))
         return cls(fit, sample, fit.rows.labels(), units, given, set_aside)
-
-    @property
-    def units(self) -> np.ndarray | None:
-        """Each row's unit, numbered from 0."""
-        return None if self.by is None else self.by.codes
-
-    @property
-    def unit(self) -> str:
-        """What a unit is called: the name of its column, if it has one."""
-        return "unit" if self.by is None or self.by.name in ("", "by") else self.by.name
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -68,7 +66,7 @@ class Trial:
         rows = slice(None) if positions is None else positions
         times[rows], fitted[rows] = sample.weights, True
         labels = RowLabels(index.repeat(times), None if positions is None else np.flatnonzero(fitted.repeat(times)))
-        by = None if self.by is None else self.by._replace(codes=self.by.codes.repeat(times[rows]))
+        by = None if self.by is None else self.by._replace(codes=cases.units)
         return replace(self, sample=cases, labels=labels, by=by)
 
     def shares(self, allocated: np.ndarray) -> np.ndarray:

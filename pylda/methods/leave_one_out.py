@@ -60,10 +60,9 @@ class _Held:
 
     @classmethod
     def of(cls, chunk: Sample, closed_form: BlockDensities | None, method: Method) -> "_Held":
-        assert closed_form is not None
         unknown = np.zeros(len(chunk.codes), bool)
         for rows in row_blocks(len(unknown), chunk.x.shape[1] + len(chunk.levels)):
-            unknown[rows] = np.isnan(closed_form(chunk.x.block(rows), rows)).any(axis=1)
+            unknown[rows] = closed_form is None or np.isnan(closed_form(chunk.x.block(rows), rows)).any(axis=1)
         held = chunk.take(np.flatnonzero(unknown))
         others = chunk.take(np.flatnonzero(~unknown)).moments(method.separate)
         return cls(replace(held, x=Columns.of(held.x.block())), others)

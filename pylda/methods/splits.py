@@ -1,6 +1,6 @@
 """Ways to part and to shuffle a sample's rows: folds, bootstrap samples and permutations, by row or by unit.
 
-A unit, such as a subject, is a set of rows that stay together. `units` numbers each row's unit from 0, without gaps.
+A unit, such as a subject, is a set of rows that stay together. Whatever is dealt or drawn is spread over the groups.
 """
 
 from collections.abc import Callable, Iterator
@@ -67,6 +67,12 @@ def unit_numbers(sample: Sample) -> np.ndarray | None:
     return None if sample.units is None else (np.cumsum(np.bincount(sample.units) > 0) - 1)[sample.units]
 
 
+def _strata(sample: Sample) -> tuple[np.ndarray, np.ndarray | None]:
+    """The group of each row, or of each unit; and the rows' units."""
+    units = unit_numbers(sample)
+    return sample.codes if units is None else unit_strata(sample.codes, units), units
+
+
 def deal(sample: Sample, k: int, rng: Generator | None = None) -> np.ndarray:
     """Each row's fold, from 0, with units whole. The folds' rows, or units, differ by at most one, in all and by group.
 
@@ -75,10 +81,9 @@ def deal(sample: Sample, k: int, rng: Generator | None = None) -> np.ndarray:
     """
     if rng is None:
         return _places(sample) % k
-    units = unit_numbers(sample)
-    strata = sample.codes if units is None else unit_strata(sample.codes, units)
+    strata, units = _strata(sample)
     folds, dealt = np.empty(len(strata), np.min_scalar_type(-k)), 0
-    for members in group_rows(strata, int(strata.max()) + 1):
+    for members in rows_of(strata):
         folds[members] = (rng.permutation(len(members)) + dealt) % k
         dealt += len(members)
     return folds if units is None else folds[units]
@@ -176,10 +181,10 @@ def with_copies(sample: Sample) -> Sample:
     return sample
 
 
-def bootstrap_draws(codes: np.ndarray, units: np.ndarray | None, rng: Generator) -> Iterator[np.ndarray]:
+def bootstrap_draws(sample: Sample, rng: Generator) -> Iterator[np.ndarray]:
     """How often each row is drawn, in one bootstrap sample after another. Rows, or units, are drawn within groups."""
-    strata = codes if units is None else unit_strata(codes, units)
-    members = [each for each in group_rows(strata, int(strata.max()) + 1) if len(each)]
+    strata, units = _strata(sample)
+    members = rows_of(strata)
     while True:
         times = np.bincount(np.concatenate([_resampled(each, rng) for each in members]), minlength=len(strata))
         yield times if units is None else times[units]

@@ -44,7 +44,7 @@ def test_a_rare_group_within_mixed_units_is_spread_over_the_folds():
 
 def test_a_bootstrap_draws_whole_units_within_groups():
     codes, units = subjects(0)
-    for times in islice(bootstrap_draws(codes, units, np.random.default_rng(0)), 5):
+    for times in islice(bootstrap_draws(sample_of(codes, units), np.random.default_rng(0)), 5):
         each = pd.DataFrame({"unit": units, "group": codes, "times": times}).drop_duplicates()
         assert each.groupby("group").times.sum().tolist() == [8, 8, 7]
 
