@@ -18,9 +18,9 @@ from pylda.core.model import widened
 from pylda.data import ColumnLike, Sample
 from pylda.display import INTERNAL, Result, Section, Sentence, Table
 from pylda.errors import PyldaError, check_choice, check_count, listing
-from pylda.fitting.arguments import read_seed
 from pylda.fitting.fit import SampleRule
 from pylda.fitting.rule import Rule
+from pylda.inputs.arguments import read_seed
 from pylda.methods.method import fit_model
 from pylda.methods.splits import Generator, RandomSeed, read_generator
 

@@ -5,7 +5,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 from pylda.display import Result
 from pylda.errors import PyldaError
 from pylda.fitting.fit import SampleRule
-from pylda.fitting.rule import Rule
+from pylda.fitting.rule import Rule, fit_if_any, require_fit
 
 
 @runtime_checkable
@@ -21,17 +21,14 @@ Judged: TypeAlias = SampleRule | HasFit
 
 def check_rule(function: str, rule: object) -> Rule:
     """A rule, or the fit that a selection of variables stands for."""
-    if not isinstance(rule, Rule) and isinstance(rule, Result) and isinstance(rule, HasFit):
+    if fit_if_any(rule, Rule) is None and isinstance(rule, Result) and isinstance(rule, HasFit):
         rule = rule.fit
-    if not isinstance(rule, Rule):
-        raise PyldaError(f"{function} needs a fit or a rule, not {type(rule).__name__}")
-    return rule
+    return require_fit(function, rule, Rule)
 
 
 def sample_rule(purpose: str, rule: object) -> SampleRule:
-    rule = check_rule(purpose, rule)
-    if not isinstance(rule, SampleRule):
+    if (fit := fit_if_any(check_rule(purpose, rule), SampleRule)) is None:
         raise PyldaError(
             f"{purpose} needs a rule that was fitted to a sample; for this one, use misclassification(rule, densities)"
         )
-    return rule
+    return fit

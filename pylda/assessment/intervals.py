@@ -16,6 +16,7 @@ from pylda.core.whitening import squared_norms
 from pylda.data import ColumnLike
 from pylda.display import Result, ResultFrame, Section
 from pylda.errors import PyldaError, check_count
+from pylda.fitting.rule import require_fit
 from pylda.methods.splits import RandomSeed, read_generator
 from pylda.rules.normal.linear import LDA
 
@@ -91,9 +92,7 @@ def confint(
     from scipy.special import stdtrit
 
     trial = Trial.of("confint", fit, by).in_cases()
-    fit = trial.fit
-    if not isinstance(fit, LDA):
-        raise PyldaError(f"confint needs an lda fit, not {type(fit).__name__}")
+    fit = require_fit("confint", trial.fit, LDA)
     if trial.set_aside:
         raise PyldaError(
             f"by names {trial.set_aside[0]!r}, which this fit took as a predictor, so its coefficients depend on how "

@@ -19,7 +19,6 @@ from pylda.errors import PyldaError, check_choice, check_count
 from pylda.methods.refits import refitted_densities, without_each
 from pylda.methods.splits import RandomSeed, one_group_each, read_generator, rows_of, shuffler
 from pylda.progress import progress
-from pylda.rules.normal.methods import Linear, Quadratic
 
 MOST_PERMUTATIONS = 10**8
 _NAMES = {"resubstitution": "resubstitution", "loo": "leave-one-out"}
@@ -146,15 +145,11 @@ class _Scorer:
     @classmethod
     def of(cls, trial: Trial, leave_one_out: bool, folds: list[np.ndarray] | None) -> "_Scorer":
         sample, fit, batched = trial.sample, trial.fit, None
-        method, (n, p) = fit.method.method, sample.x.shape
-        if (
-            isinstance(method, Linear | Quadratic)
-            and method.needs_only_moments
-            and not (method.shrinkage or fit.method.selector or sample.weights is not None)
-            and p < (_WIDEST_BATCHED_QDA if method.separate else n)
-        ):
-            prior, lost = None if fit.asked.prior is None else fit.prior_and_cost.prior, int(method.method != "mle")
-            batched = Relabelling.of(sample.x.block(), len(sample.levels), method.separate, prior, lost, method.tol)
+        method, (n, p) = fit.method, sample.x.shape
+        plain = None if method.selector else method.method.plain_normal()
+        if plain and sample.weights is None and p < (_WIDEST_BATCHED_QDA if method.separate else n):
+            prior = None if fit.asked.prior is None else fit.prior_and_cost.prior
+            batched = Relabelling.of(sample.x.block(), len(sample.levels), method.separate, prior, *plain)
         return cls(trial, leave_one_out, folds, batched)
 
     @property

@@ -15,7 +15,7 @@ from pylda.core.moments import group_rows
 from pylda.core.rank import mean_gaps, wholly_constant
 from pylda.core.whitening import squared_norms
 from pylda.data import Sample
-from pylda.fitting.arguments import Seed, read_seed
+from pylda.inputs.arguments import Seed, read_seed
 from pylda.rng import RRandom
 
 Generator: TypeAlias = np.random.Generator | RRandom
