@@ -220,9 +220,9 @@ def test_bad_input(call, message):
 
 
 @pytest.mark.parametrize("groups", [[1, 2, 3], ["a", "b", "c"], [False, True, True]])
-def test_sum_and_max_are_those_of_the_cells(groups):
+def test_a_table_iterates_as_its_pandas_class_does(groups):
     t = table(groups * 5, groups * 5)
-    assert (sum(t), max(t), sum(prop_table(t))) == (15, t.to_numpy().max(), pytest.approx(1))
+    assert (list(t), t.values.sum()) == (t.columns.tolist(), 15)
     assert sum(table(groups)) == sum(table(groups, groups, groups)) == 3
     plain = pd.DataFrame(t)
     assert t.to_string() == plain.to_string()

@@ -1,13 +1,11 @@
 """The one entry from any data to its rows."""
 
-import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from pylda.chunks.reading import ChunkReader, chunk_reader
 from pylda.chunks.rows import ChunkedRows
@@ -82,8 +80,8 @@ def _open(
 ) -> Rows:
     """The rows that a request finds in `data`. `outside` has the caller's variables that are already settled."""
     if request.formula is not None and (source := open_source(data)):
-        source = source.owned() if own else source
-        return ChunkedRows.open(chunk_reader(request, source, outside, only_data), source, separate, _open)
+        chunks = chunk_reader(request, source, outside, only_data)
+        return ChunkedRows.open(chunks, source.owned(chunks.names) if own else source, separate, _open)
     frame = open_matrix(data, "x") if request.formula is None else open_frame(data, "data")
     if isinstance(data, str | PathLike):
         raise PyldaError("data must be a data frame, not a name or a path. Read the file first, as with pd.read_csv")
@@ -92,8 +90,7 @@ def _open(
             f"With a formula, data must be a data frame or a dict of columns, not a {type(data).__name__}. "
             "For a matrix, pass it and the grouping in place of the formula and data"
         )
-    reader = Reader(frame.owned() if frame and own else frame, outside, only_data=only_data)
-    return MemoryRows.open(request, reader, _open, weakref.ref(data) if isinstance(data, pd.DataFrame) else None)
+    return MemoryRows.open(request, Reader(frame, outside, only_data=only_data), _open, own)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +102,7 @@ class Batches:
 
     _reader: ChunkReader
     _separate: bool
-    _tally: Tally | None = None
+    _tally: Tally
 
     @classmethod
     def start(
@@ -117,22 +114,26 @@ class Batches:
         frequencies: bool = False,
     ) -> Self:
         reader = chunk_reader(Request(formula, na_action="fail"), Chunks(iter([frame]), fixed=True), {}, only_data=True)
-        return cls(reader, separate).add(frame, weights, frequencies)
+        reader = _weighted(reader, weights, frequencies)
+        first = tally(reader.read(frame), "the first batch", separate, private=True)
+        return cls(replace(reader, request=replace(reader.request, weights=None)), separate, first)
 
     def add(self, frame: FrameLike, weights: np.ndarray | None = None, frequencies: bool = False) -> Self:
         """These batches and one more."""
-        reader, earlier = self._reader, self._reader.request.weighting
-        request = replace(reader.request, weighting=None).changed({"freq" if frequencies else "weights": weights})
-        where = "the first batch" if self._tally is None else "this batch"
-        batch = tally(replace(reader, request=request).read(frame), where, self._separate, private=True)
+        reader = _weighted(self._reader, weights, frequencies)
+        batch = tally(reader.read(frame), "this batch", self._separate, private=True)
         # Once one batch has had relative weights, the whole has.
-        weighting = earlier if earlier == "weights" else request.weighting or earlier
-        return replace(
-            self,
-            _reader=replace(reader, request=replace(reader.request, weighting=weighting)),
-            _tally=batch if self._tally is None else self._tally.merged(batch),
+        earlier = self._reader.request
+        weighting = (
+            earlier.weighting if earlier.weighting == "weights" else reader.request.weighting or earlier.weighting
         )
+        reader = replace(reader, request=replace(earlier, weighting=weighting))
+        return replace(self, _reader=reader, _tally=self._tally.merged(batch))
 
     def rows(self) -> Rows:
-        assert self._tally is not None
         return ChunkedRows.of(self._reader, self._tally, None, _open)
+
+
+def _weighted(reader: ChunkReader, weights: np.ndarray | None, frequencies: bool) -> ChunkReader:
+    request = replace(reader.request, weighting=None).changed({"freq" if frequencies else "weights": weights})
+    return replace(reader, request=request)

@@ -17,7 +17,7 @@ from pylda.formula.functions import States, function_name, learning_calls
 from pylda.formula.syntax import Call, Chain, Expression, deparse, names_in
 from pylda.formula.terms import Plan
 from pylda.inputs.copies import copied
-from pylda.inputs.frames import Frame, not_found, open_frame
+from pylda.inputs.frames import Frame, not_found, open_matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +59,7 @@ class ChunkReader:
 
 
 def _open_chunk(chunk: object, names: tuple[str, ...]) -> Frame:
-    frame = open_frame(chunk, "the chunk")
-    assert frame is not None
+    frame = open_matrix(chunk, "the chunk")
     for name in names:
         if name not in frame.positions:
             raise not_found(name, frame.names, "one of its columns")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NoReturn, Self, TypeVar
+from typing import Any, NoReturn, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -149,18 +149,17 @@ class ChunkedRows:
     def reduce(self, purpose: str, work: Callable[[Sample], T], combine: Callable[[T, T], T]) -> T:
         names = self._reader.names
         found = self._again(purpose, lambda source, code: source.reduce(lambda c, _: work(code(c)[0]), combine, names))
-        assert found is not None
-        return found
+        return cast(T, found)
 
     def revised(self, change: str | None, changed: Mapping[str, Any], separate: bool) -> Rows:
         reader = self._reader
         request = reader.request.revised(change, changed, Reader(reader.header, reader.outside))
+        outside = self.blueprint.constants if "subset" in changed else reader.outside
         if "data" in changed:
-            return self._opener(request, changed["data"], self.blueprint.constants, separate)
+            return self._opener(request, changed["data"], outside, separate)
         source = self._reopened("This update")
         if not source.fixed:
             self.reduce("This update", lambda part: len(part.codes), max)  # for its check that nothing has changed
-        outside = self.blueprint.constants if "subset" in changed else reader.outside
         return self._opener(request, source, outside, separate)
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:

@@ -68,12 +68,12 @@ class Chunks:
         self.data, self.rereadable, self.fixed = data, not isinstance(data, Iterator), fixed
         self._started: Iterator[tuple[object, str]] | None = None
 
-    def owned(self) -> "Chunks":
-        """For a list, the same chunks out of reach of the caller's edits."""
-        if self.fixed or not isinstance(self.data, list | tuple):
+    def owned(self, names: Sequence[str]) -> "Chunks":
+        """For a list, the same chunks with these columns out of reach of the caller's edits."""
+        if not isinstance(self.data, list | tuple):
             return self
-        frames = [open_frame(chunk, "the chunk") for chunk in self.data]
-        return Chunks([frame.owned() if frame else chunk for frame, chunk in zip(frames, self.data, strict=True)], True)
+        frames = ((open_frame(chunk, "the chunk"), chunk) for chunk in self.data)
+        return Chunks([frame.owned(names) if frame else chunk for frame, chunk in frames], fixed=True)
 
     def _numbered(self) -> Iterator[tuple[object, str]]:
         if self._started is not None:
@@ -151,7 +151,7 @@ class Partitions:
     def __init__(self, data: Any) -> None:
         self.data = data.copy()
 
-    def owned(self) -> "Partitions":
+    def owned(self, names: Sequence[str]) -> "Partitions":
         return self
 
     def first(self) -> Any:

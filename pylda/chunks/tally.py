@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from pylda.data.model_frame import ModelFrame
 from pylda.data.variables import code_terms
 from pylda.errors import PyldaError
 from pylda.formula.syntax import deparse, names_in
-from pylda.formula.terms import MAX_TERMS, Interaction, Run
+from pylda.formula.terms import MAX_TERMS, Interaction, Plan, Run
 from pylda.inputs.factors import Factor, used_levels
 from pylda.inputs.types import Label
 
@@ -158,10 +158,8 @@ def _fully_coded(chunk: ModelFrame) -> tuple[Columns, Blueprint]:
         Interaction(piece.variables, (False,) * len(piece.variables)) if isinstance(piece, Interaction) else piece
         for piece in chunk.variables.pieces
     ]
-    assert chunk.plan is not None
-    x, blueprint = code_terms(
-        chunk.plan, chunk.variables._replace(pieces=pieces), values, chunk.reader, len(chunk.index)
-    )
+    variables = chunk.variables._replace(pieces=pieces)
+    x, blueprint = code_terms(cast(Plan, chunk.plan), variables, values, chunk.reader, len(chunk.index))
     return x if chunk.choice.kept is None else x.take(chunk.choice.kept), blueprint
 
 
@@ -186,8 +184,7 @@ def _examples(chunk: ModelFrame, columns: dict[str, Column], leading: int) -> Ex
 
 def _blanked(chunk: ModelFrame, columns: dict[str, Column]) -> dict[str, Column]:
     """The columns, with zeros for the numbers that no level and no expression depends on."""
-    assert chunk.plan is not None
-    needed = {name for tree in (chunk.plan.response, *chunk.variables.values) for name in names_in(tree)}
+    needed = {name for tree in (cast(Plan, chunk.plan).response, *chunk.variables.values) for name in names_in(tree)}
     zeros = np.broadcast_to(0.0, len(chunk.index))
     return {name: column if name in needed else zeros for name, column in columns.items()}
 

@@ -3,7 +3,7 @@
 from pylda.data.blueprint import Blueprint, Term, numeric_matrix
 from pylda.data.rows import Groups, Origin, RowLabels, Rows
 from pylda.data.sample import Sample
-from pylda.data.scope import caller_globals, caller_variables
+from pylda.data.scope import caller_globals
 from pylda.inputs.factors import Factor, factorize
 from pylda.inputs.labels import label
 from pylda.inputs.types import (
@@ -41,7 +41,6 @@ __all__ = [
     "VectorLike",
     "Weighting",
     "caller_globals",
-    "caller_variables",
     "factorize",
     "label",
     "numeric_matrix",

@@ -205,8 +205,10 @@ class Blueprint:
         terms = (self._makers[j][1] for j in positions)
         return list(dict.fromkeys(map(_source, terms)))
 
-    def narrowed(self, positions: Sequence[int] | np.ndarray) -> "Blueprint":
-        """The recipe for only these columns of the design. It reads only the variables that they need."""
+    def narrowed(self, positions: Sequence[int] | np.ndarray | None) -> "Blueprint":
+        """The recipe for only these columns of the design, or for all. It reads only the variables that they need."""
+        if positions is None:
+            return self
         terms: list[str | tuple[Coding, ...]] = []
         selection: list[int] = []
         made = 0

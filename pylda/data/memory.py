@@ -16,43 +16,40 @@ from pylda.data.request import Opener, Request
 from pylda.data.rows import Groups, Origin, RowLabels, Rows
 from pylda.data.sample import Sample
 from pylda.data.subsets import of_rows
-from pylda.errors import PyldaError, listing
-from pylda.formula.syntax import names_in, parse
+from pylda.errors import PyldaError
 from pylda.formula.terms import Plan
 from pylda.inputs.alignment import shared_index
-from pylda.inputs.copies import copied
 from pylda.inputs.factors import Factor, as_factor
-from pylda.inputs.frames import Frame, PandasFrame
 from pylda.inputs.types import ColumnLike
 
 T = TypeVar("T")
 
+_AS_FITTED = " that was fitted, nor one of your variables. For a column that was added since, pass data= again"
+
 
 @dataclass(frozen=True, eq=False)
 class MemoryRows:
-    """`Rows` that were read from one frame, matrix or set of variables.
-
-    `_live` is the caller's pandas frame, which is looked at only for a column that has been added since.
-    """
+    """`Rows` that were read from one frame, matrix or set of variables."""
 
     groups: Groups
     origin: Origin
     _model: ModelFrame
     _sample: Sample
     _opener: Opener
-    _live: Callable[[], pd.DataFrame | None] | None = None
 
     in_memory = True
 
     @classmethod
-    def open(
-        cls, request: Request, reader: Reader, opener: Opener, live: Callable[[], pd.DataFrame | None] | None
-    ) -> Self:
-        model = model_frame(request, reader, None if request.formula is None else request.plan(reader))
+    def open(cls, request: Request, reader: Reader, opener: Opener, own: bool = True) -> Self:
+        """Read the rows: if they are to be our `own`, from copies of the columns."""
+        plan = None if request.formula is None else request.plan(reader)
+        if own and (frame := reader.frame):
+            reader = reader.on(frame.owned(frame.names if plan is None else plan.names | request.row_variables()))
+        model = model_frame(request, reader, plan)
         findings = model.findings()
         sample, groups = learn(model)
         warn_of(findings, groups.empty, len(sample.codes))
-        return cls(groups, model.origin(), model, sample, opener, live)
+        return cls(groups, model.origin(), model, sample, opener)
 
     @property
     def blueprint(self) -> Blueprint:
@@ -86,34 +83,20 @@ class MemoryRows:
     def require_second_pass(self, purpose: str) -> None:
         pass
 
-    def _reader(self, names: set[str]) -> Reader:
-        """A reader of the data as it was fitted, and of those of `names` that the caller has added as columns."""
+    def _reader(self) -> Reader:
+        """A reader of the data, and of the caller's variables, as they were fitted."""
         former = self._model.reader
-        reader = Reader(former.frame, former.outside, only_data=former.only_data)
-        reader.absence = former.absence
-        if former.frame and self._live and (live := self._live()) is not None:
-            now = PandasFrame(live)
-            added = sorted((names & now.positions.keys()) - former.frame.positions.keys() - former.outside.keys())
-            if added and not _same_rows(former.frame, now):
-                raise PyldaError(f"The data has other rows than at the fit. To use {listing(added)}, pass it again")
-            reader.outside |= {name: copied(now.column(name)) for name in added}
-        return reader
+        return former.on(former.frame, _AS_FITTED)
 
     def revised(self, change: str | None, changed: Mapping[str, Any], separate: bool) -> Rows:
         former = self._model.request
-        named = set(names_in(parse(change))) if isinstance(change, str) else set()
-        fresh = (
-            Request(None)
-            .changed({key: changed.get(key) for key in ("subset", "freq", "weights", "by")})
-            .row_variables()
-        )
-        request = former.revised(change, changed, reader := self._reader(named | fresh))
+        request = former.revised(change, changed, reader := self._reader())
+        # The variables of a new condition are looked up afresh, unless the formula reads them too.
+        fresh = Request(None).changed({key: changed.get(key) for key in ("subset", "freq", "weights", "by")})
+        for name in fresh.row_variables() - {*self.blueprint.variables, *self.blueprint.constants}:
+            reader.outside.pop(name, None)
         if (source := "x" if former.formula is None else "data") not in changed:
-            # The variables of a new condition are looked up afresh, unless the formula reads them too.
-            of_formula = {*self.blueprint.variables, *self.blueprint.constants}
-            for name in (fresh & self._model.reader.outside.keys()) - of_formula:
-                del reader.outside[name]
-            return self.open(request, reader, self._opener, self._live)
+            return self.open(request, reader, self._opener)
         vectors = [
             (request.grouping, former.grouping),
             (request.subset, former.subset),
@@ -122,10 +105,10 @@ class MemoryRows:
         ]
         if self._model.reader.indexes and any(new is old and not isinstance(old, str | None) for new, old in vectors):
             request = replace(request, indexes={**request.indexes, "The fit's own data": self._model.index})
-        return self._opener(request, changed[source], self.blueprint.constants, separate)
+        return self._opener(request, changed[source], reader.outside, separate)
 
     def vector(self, value: ColumnLike, argument: str) -> Factor:
-        given, name = (self._reader({value}).find_marks(value), value) if isinstance(value, str) else (value, argument)
+        given, name = (self._reader().find_marks(value), value) if isinstance(value, str) else (value, argument)
         factor, labels, model = as_factor(given, name), self._labels, self._model
         fitted = labels.index if labels.positions is None else labels.index[labels.positions]
         # A vector may go with the data, with the results, or with the fitted rows. Its index decides before its length.
@@ -155,8 +138,7 @@ class MemoryRows:
             frame = frame.only(sorted(frame.locate(list(read))))
             if plan.removed:
                 request = replace(request, formula=str(plan), unnamed=request.unnamed | plan.dotted)
-        kept = Reader(frame, reader.outside, only_data=reader.only_data)
-        kept.absence = " that the pickle kept. To use it, pass the data again"
+        kept = reader.on(frame, " that the pickle kept. To use it, pass the data again")
         return _restore, (request, kept, plan, self.origin, self._opener)
 
 
@@ -164,12 +146,3 @@ def _restore(request: Request, reader: Reader, plan: Plan | None, origin: Origin
     model = model_frame(request, reader, plan)
     sample, groups = learn(model)
     return MemoryRows(groups, origin, model, sample, opener)
-
-
-def _same_rows(then: Frame, now: PandasFrame) -> bool:
-    """Whether a frame still has its rows in their order. An edit changes few columns, and sorting nearly all."""
-    if not now.data.index.equals(then.index):
-        return False
-    names = [name for name in then.names if name in now.positions][:32]
-    columns = ([pd.Series(frame.at(frame.positions[name])) for frame in (then, now)] for name in names)
-    return 2 * sum(a.equals(b) for a, b in columns) > len(names)

@@ -6,6 +6,7 @@ Data in memory takes these steps once. Each chunk takes the first two, and examp
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -112,8 +113,7 @@ def model_frame(request: Request, reader: Reader, plan: Plan | None) -> ModelFra
     if plan and request.weighting == "freq" and not reader.states:
         calls = [call for tree in (plan.response, *plan.variables) for call in learning_calls(tree)]
         learn_calls(calls, reader, weights_value)
-    response = request.grouping if plan is None else evaluate_response(plan, reader)
-    assert response is not None
+    response = cast(Factor, request.grouping) if plan is None else evaluate_response(plan, reader)
     if (n := len(response.codes)) == 0:
         raise PyldaError("There are no rows")
     variables = _matrix_columns(request, reader, n) if plan is None else evaluate_terms(plan, reader, n)
@@ -172,8 +172,7 @@ def learn_calls(calls: list[Expression], reader: Reader, freq: Value | None) -> 
 
 
 def _matrix_columns(request: Request, reader: Reader, n: int) -> Variables:
-    assert reader.frame is not None
-    if not (names := request.predictors(reader.frame)):
+    if reader.frame is None or not (names := request.predictors(reader.frame)):
         raise PyldaError("There are no predictors: x has no columns")
     if reader.frame.length not in (None, n):
         raise PyldaError(f"x has {reader.frame.length:,} rows, but the grouping has {n:,} values")
@@ -191,7 +190,7 @@ def learn(model: ModelFrame, cases: int | None = None) -> tuple[Sample, Groups]:
     Too many levels are judged against the number of `cases`, which example rows cannot tell by themselves.
     """
     _check_rows_left(model)
-    kept, frame, n = model.choice.kept, model.reader.frame, len(model.index)
+    kept, n = model.choice.kept, len(model.index)
     if cases is None and model.request.weighting == "freq" and model.weights is not None:
         cases = int(of_rows(model.weights, kept).sum())
     cases = cases or (n if kept is None else len(kept))
@@ -201,7 +200,7 @@ def learn(model: ModelFrame, cases: int | None = None) -> tuple[Sample, Groups]:
             model.plan, model.variables, fix_levels(model.variables, kept, cases), model.reader, n
         )
     else:
-        assert frame is not None
+        frame = cast(Frame, model.reader.frame)
         x = Columns.join([array for _, array in model.variables.numbers], n)
         blueprint = Blueprint.for_variables(frame.labels, frame.named)
         if x.shape[1] < len(frame.labels):

@@ -7,7 +7,7 @@ from types import ModuleType
 import numpy as np
 import pandas as pd
 
-from pylda.data.scope import caller_variables
+from pylda.data.scope import caller_is_known, caller_variable
 from pylda.errors import PyldaError
 from pylda.formula.functions import States
 from pylda.inputs.copies import copied
@@ -17,6 +17,10 @@ from pylda.inputs.values import Value, is_missing, lookup, numbers, rows_of
 
 _BUILT_IN = {"T": True, "F": False, "True": True, "False": False, "None": None, "pi": np.pi, "np.pi": np.pi}
 _BUILT_IN |= {"np.inf": np.inf, "np.nan": np.nan}
+_OUT_OF_REACH = (
+    " that can be read from here: the function that wrote this call has ended, or is on another thread. "
+    'Put the value in the text with an f-string, as in f"x > {limit}"'
+)
 
 
 class Reader:
@@ -40,10 +44,16 @@ class Reader:
         self, frame: Frame | None, outside: Mapping[str, object], states: States | None = None, only_data: bool = False
     ) -> None:
         self.frame, self.outside, self.states, self.only_data = frame, dict(outside), states or {}, only_data
-        self.absence = "" if only_data else ", nor one of your variables"
+        self.absence = ""
         self.values: dict[str, Value] = {}
         self.numbers: list[Numbers] = []
         self.indexes = [] if frame is None or frame.index is None else [("the data", frame.index)]
+
+    def on(self, frame: Frame | None, absence: str = "") -> "Reader":
+        """A new reader of this frame, with the same values of the caller's variables."""
+        reader = Reader(frame, self.outside, only_data=self.only_data)
+        reader.absence = self.absence or absence
+        return reader
 
     def find(self, name: str) -> object:
         """A column or variable, as the caller stored it."""
@@ -65,26 +75,28 @@ class Reader:
         return self.find(name)
 
     def _look_up(self, name: str) -> object:
-        variables = {} if self.only_data else caller_variables()
+        variable = {}.get if self.only_data else caller_variable
         owner, _, column = name.partition("$")
-        if column and (frame := open_frame(variables.get(owner), owner)) is not None:
+        if column and (frame := open_frame(variable(owner), owner)) is not None:
             if column not in frame.positions:
                 raise not_found(column, frame.names, f"a column of {owner!r}")
             found = frame.column(column)
             return found if frame.index is None else pd.Series(found, frame.index, copy=False)
-        found = variables.get(name)
+        found = variable(name)
         if found is not None and not callable(found) and not isinstance(found, ModuleType):
             return found
         if name in _BUILT_IN:
             return _BUILT_IN[name]
+        yours = "one of your variables" + ("" if self.only_data or caller_is_known() else _OUT_OF_REACH)
         if self.frame is None:
-            raise PyldaError(f"{name!r} is not one of your variables. If it is a column, pass its frame as data")
-        raise not_found(name, self.frame.names, "a column of the data" + self.absence)
+            raise PyldaError(f"{name!r} is not {yours}. If it is a column, pass its frame as data")
+        where = self.absence or ("" if self.only_data else f", nor {yours}")
+        raise not_found(name, self.frame.names, "a column of the data" + where)
 
     def columns_of(self, name: str) -> tuple[str, ...] | None:
         """The column names of the caller's frame `name`, or None if it is no frame."""
         if (key := f"names({name})") not in self.outside:
-            frame = None if self.only_data else open_frame(caller_variables().get(name), name)
+            frame = None if self.only_data else open_frame(caller_variable(name), name)
             self.outside[key] = frame and frame.names
         return names if isinstance(names := self.outside[key], tuple) else None
 

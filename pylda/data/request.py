@@ -88,10 +88,8 @@ class Request:
         return tuple(name for name in frame.names if name not in others) if others else frame.names
 
     def plan(self, reader: Reader) -> Plan:
-        assert self.formula is not None
-        return expand(
-            pin_columns(self.formula, reader), None if reader.frame is None else self.predictors(reader.frame)
-        )
+        columns = None if reader.frame is None else self.predictors(reader.frame)
+        return expand(pin_columns(str(self.formula), reader), columns)
 
     def row_variables(self) -> set[str]:
         """The names that the subset, the weights and the units read."""

@@ -53,8 +53,10 @@ class Sample:
         """The same rows in other groups."""
         return replace(self, codes=codes)
 
-    def narrowed(self, positions: Sequence[int] | np.ndarray) -> "Sample":
-        """The same rows with only these columns of the design."""
+    def narrowed(self, positions: Sequence[int] | np.ndarray | None) -> "Sample":
+        """The same rows with only these columns of the design. None stands for all."""
+        if positions is None:
+            return self
         sample = replace(self, x=self.x.narrowed(positions), blueprint=self.blueprint.narrowed(positions))
         sample._known.update({separate: moments.narrowed(positions) for separate, moments in self._known.items()})
         return sample

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -145,8 +146,7 @@ def prose(body: str | Sentence, view: View) -> str:
 
 def grid(section: Section, view: View) -> Grid:
     """Format a section's Series or DataFrame. A large one is cut first, so its size costs nothing."""
-    body = section.body
-    assert isinstance(body, pd.Series | pd.DataFrame)
+    body = cast(pd.Series | pd.DataFrame, section.body)
     marked = np.zeros(len(body), bool) if section.marked is None else np.asarray(section.marked, bool)
     height, width = len(body), 1 if body.ndim == 1 else body.shape[1]
     cut_rows, cut_columns = _cuts(height, width, view, section.most_rows)

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import sys
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -35,18 +34,7 @@ class OneWayTable(_PandasTable, pd.Series):
 
 
 class Table(_PandasTable, pd.DataFrame):
-    """A DataFrame that prints as R's table of two vectors.
-
-    As in R, ``sum(t)`` and ``max(t)`` are those of the cells. The columns' labels are ``t.columns``.
-    """
-
-    def __iter__(self) -> Iterator[Hashable]:
-        # A DataFrame yields its labels, so for the groups 1, 2 and 3, sum(t) would silently be 6.
-        # pandas relies on that in some of its own methods, such as to_string and agg, so it still gets the labels.
-        if sys._getframe(1).f_globals.get("__name__", "").startswith("pandas."):
-            return iter(self.columns)
-        cells = self.to_numpy()
-        return iter(cells.ravel(order="F").tolist() if cells.dtype.kind in "biuf" else self.columns)
+    """A DataFrame that prints as R's table of two vectors. R's ``sum(t)`` is ``t.values.sum()``."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

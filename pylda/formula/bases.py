@@ -9,9 +9,10 @@ from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
+from pylda.core.decision import code_type
 from pylda.errors import PyldaError, check_count
 from pylda.formula.terms import b_splines
-from pylda.inputs.factors import Factor, code_type
+from pylda.inputs.factors import Factor
 from pylda.inputs.values import Matrix, Value, is_float32, labels, matrix, numbers, scalar, vector
 
 MAX_BASIS = 100

@@ -10,10 +10,11 @@ from typing import TypedDict
 
 import numpy as np
 
+from pylda.core.decision import code_type
 from pylda.errors import PyldaError, listing
 from pylda.formula.bases import FALSE, TRUE, entries, relabel
 from pylda.formula.terms import MAX_TERMS
-from pylda.inputs.factors import Factor, as_factor, code_type, in_order, recode, used_levels
+from pylda.inputs.factors import Factor, as_factor, in_order, recode, used_levels
 from pylda.inputs.labels import label, match_labels
 from pylda.inputs.values import Value, common_length, labels, lookup, numbers, scalar, single, vector
 

@@ -67,6 +67,12 @@ class Plan:
         return [variable for i, variable in enumerate(self.variables) if i not in used]
 
     @cached_property
+    def names(self) -> frozenset[str]:
+        """The names that the response and the terms read."""
+        used = (self.variables[member] for term in self.terms for member in term)
+        return frozenset(name for tree in (self.response, *used) for name in names_in(tree))
+
+    @cached_property
     def pieces(self) -> list[Run | Interaction]:
         pieces: list[Run | Interaction] = []
         holding: defaultdict[int, list[set[int]]] = defaultdict(list)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray, ExtensionDtype
 
+from pylda.core.decision import code_type
 from pylda.errors import PyldaError, listing
 from pylda.inputs.labels import collation, label, match_labels, value_key
 
@@ -64,11 +65,6 @@ class Factor(NamedTuple):
 
 
 Vector: TypeAlias = np.ndarray | ExtensionArray | Factor
-
-
-def code_type(count: int) -> type:
-    """The smallest integer type for the codes of this many levels."""
-    return np.int8 if count < 2**7 else np.int16 if count < 2**15 else np.int32
 
 
 def logical(truth: np.ndarray, missing: np.ndarray | None = None, name: str = "") -> Factor:

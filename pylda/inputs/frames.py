@@ -4,16 +4,17 @@ import copy
 import difflib
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby, takewhile
+from itertools import groupby, repeat, takewhile
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from pylda.errors import PyldaError, listing
-from pylda.inputs.copies import COPIED_CELLS, copied, copy_on_write, is_borrowed, tied_to
+from pylda.inputs.copies import copied, side_by_side
 from pylda.inputs.factors import Factor, as_factor, as_vector
 from pylda.inputs.types import Label
 from pylda.inputs.values import Matrix, Value, is_missing, lookup, matrix, numbers
@@ -86,7 +87,7 @@ class Frame:
     def positions(self) -> dict[str, int]:
         return dict(zip(self.names, range(len(self.names)), strict=True))
 
-    @property
+    @cached_property
     def saved_index(self) -> list[str]:
         """The columns that hold an index which was saved with the data."""
         levels = takewhile(lambda pair: pair[1] == f"Unnamed: {pair[0]}", enumerate(self.names))
@@ -132,28 +133,29 @@ class Frame:
         if self.length is None or not all(map(self.positions.__contains__, names)):
             yield from names
             return
-        positions, start = self.locate(names), 0
-        many = len(names) > (_FEW_COLUMNS if self.length > 1 else 4 * _FEW_COLUMNS)
-        for run in self._runs(positions, self.length <= _FEW_ROWS) if many else self._each(positions):
-            stop = start + (1 if run is None or run.ndim == 1 else run.shape[1])
-            yield names[start] if run is None else (names[start:stop], run)
-            start = stop
+        start = 0
+        for dtype, group in groupby(self.blocks(self.locate(names)), _column_type):
+            blocks = list(group)
+            for block in [side_by_side(blocks)] if dtype and len(blocks) > 1 and self.length <= _FEW_ROWS else blocks:
+                stop = start + _count(block)
+                plain = type(block) is np.ndarray and block.dtype.kind in "iuf"
+                yield (names[start:stop], block) if plain else names[start]
+                start = stop
 
-    def _each(self, positions: Sequence[int]) -> Iterator[np.ndarray | None]:
-        """The columns one by one, with None for any but numbers. Short ones of one precision are joined."""
-        for size, group in groupby(map(self.at, positions), _float_size):
-            columns = list(group)
-            if size and len(columns[0]) <= _FEW_ROWS:
-                yield np.array(columns, dtype=f"f{size}").T
-            else:
-                yield from columns if size else [None] * len(columns)
+    def blocks(self, positions: list[int]) -> Iterable[Any]:
+        """These columns in order. Neighbouring numbers come as one matrix, where that is quicker."""
+        return map(self.at, positions)
 
-    def _runs(self, positions: list[int], short: bool) -> Iterator[np.ndarray | None]:
-        """As `_each`, for many columns."""
-        return self._each(positions)
+    def owned(self, names: Iterable[str]) -> "Frame":
+        """The same frame, with at least these columns out of reach of the caller's edits."""
+        if type(self) is Frame:
+            return self._snapshot()
+        wanted = set(names)
+        positions = [j for j, name in enumerate(self.names) if name in wanted]
+        return Copies(self, positions, None if len(positions) == len(self.names) else self._snapshot())
 
-    def owned(self) -> "Frame":
-        """The same frame, out of reach of the caller's edits."""
+    def _snapshot(self) -> "Frame":
+        """The frame as it is now, as cheaply as its library allows."""
         return Frame(list(map(copied, self.data)), self.labels, self.length, self.index, self.named)
 
     def only(self, positions: list[int]) -> "Frame":
@@ -162,16 +164,69 @@ class Frame:
         return Frame(list(map(self.at, positions)), labels, self.length, self.index, self.named)
 
 
-def _float_size(column: object) -> int:
-    """The bytes of the float that keeps a column's precision, or 0 if it is not an array of numbers."""
-    if type(column) is not np.ndarray or column.dtype.kind not in "iuf":
-        return 0
-    return min(column.itemsize, 8) if column.dtype.kind == "f" else 8
+def _column_type(block: object) -> str:
+    """The dtype of a column of plain numbers; empty for anything else."""
+    return block.dtype.str if type(block) is np.ndarray and block.ndim == 1 and block.dtype.kind in "iuf" else ""
 
 
-def _spaced(count: int) -> range:
-    """Enough columns to judge a frame by."""
-    return range(0, count, count // 32 + 1)
+def _count(block: object) -> int:
+    return block.shape[1] if type(block) is np.ndarray and block.ndim == 2 else 1
+
+
+class Copies(Frame):
+    """Copies of the columns that a fit reads, and a snapshot of the `rest` for `update`.
+
+    `data` has the block that holds each copied column, and the column's place in it if that is a matrix.
+    """
+
+    def __init__(self, source: Frame, positions: list[int], rest: Frame | None) -> None:
+        index = source.index
+        vars(self).update(vars(source), saved_index=source.saved_index, data={})
+        self.index, self.rest = index if index is None else index.copy(deep=True), rest
+        self._copy(source, positions)
+
+    def _copy(self, source: Frame, positions: list[int]) -> None:
+        places: list[tuple[Any, int | None]] = []
+        for dtype, group in groupby(source.blocks(positions), _column_type):
+            # Another library's numbers come as arrays, and its other columns cannot be edited.
+            for block in [side_by_side(list(group))] if dtype else map(_copied_array, group):
+                matrix = type(block) is np.ndarray and block.ndim == 2
+                places += zip(repeat(block), range(block.shape[1]) if matrix else [None])
+        self.data = self.data | dict(zip(positions, places, strict=True))
+
+    def at(self, position: int) -> Any:
+        if position not in self.data and self.rest:
+            return self.rest.at(position)
+        block, place = self.data[position]
+        return block if place is None else block[:, place]
+
+    def blocks(self, positions: list[int]) -> Iterator[Any]:
+        run, first, last = None, 0, 0
+        for position in positions:
+            block, place = self.data.get(position, (None, None))
+            if block is run and place == last + 1:
+                last = place
+                continue
+            if run is not None:
+                yield run[:, first : last + 1]
+            run, first, last = (None, 0, 0) if place is None else (block, place, place)
+            if place is None:
+                yield self.at(position)
+        if run is not None:
+            yield run[:, first : last + 1]
+
+    def missing(self, name: str) -> np.ndarray:
+        return self.rest.missing(name) if self.rest and self.positions[name] not in self.data else super().missing(name)
+
+    def owned(self, names: Iterable[str]) -> Frame:
+        frame, wanted = copy.copy(self), set(names)
+        if self.rest:
+            frame._copy(self.rest, [j for j, name in enumerate(self.names) if name in wanted and j not in self.data])
+        return frame
+
+
+def _copied_array(block: object) -> object:
+    return copied(block) if isinstance(block, np.ndarray | ExtensionArray) else block
 
 
 class ArrayFrame(Frame):
@@ -182,7 +237,7 @@ class ArrayFrame(Frame):
         whole = names == self.names and self.data.dtype.kind in "iuf"
         return iter([(names, self.data)]) if whole else super().numbers(names)
 
-    def owned(self) -> Frame:
+    def owned(self, names: Iterable[str]) -> Frame:
         return ArrayFrame(copied(self.data), self.labels, self.length, self.index, self.named)
 
     def only(self, positions: list[int]) -> Frame:
@@ -199,29 +254,27 @@ class PandasFrame(Frame):
         column = column if isinstance(column, pd.Series) else self.data.iloc[:, position]
         if not isinstance(dtype := column.dtype, np.dtype) or dtype.kind in "mM":
             return column.array
-        array = np.asarray(column.values)
-        return tied_to(array, self.data) if len(array) > _FEW_ROWS and array.dtype.kind != "O" else array
+        return np.asarray(column.values)
 
-    def _runs(self, positions: list[int], short: bool) -> Iterator[np.ndarray | None]:
+    def blocks(self, positions: list[int]) -> Iterator[Any]:
+        short = len(self.data.index) <= _FEW_ROWS
+        if len(positions) <= _FEW_COLUMNS * (4 if self.length == 1 else 1):
+            yield from map(self.at, positions)
+            return
         for dtype, group in groupby(positions, self.data.dtypes.tolist().__getitem__):
             own = list(group)
             if len(own) > _FEW_COLUMNS and isinstance(dtype, np.dtype) and dtype.kind in "iuf":
                 adjacent = own == list(range(own[0], own[-1] + 1))
                 part = self.data.iloc[:, slice(own[0], own[-1] + 1) if adjacent else own] if adjacent or short else None
                 if part is not None and (short or np.may_share_memory(part.iloc[:1].to_numpy(), self.at(own[0]))):
-                    yield tied_to(part.to_numpy(), self.data)
+                    yield part.to_numpy()
                     continue
-            yield from self._each(own)
+            yield from map(self.at, own)
 
-    def owned(self) -> Frame:
-        width, index = len(self.labels), self.data.index
-        index = index.view() if isinstance(index, pd.RangeIndex) else index.copy(deep=True)
-        large = len(index) * width > COPIED_CELLS
-        if not large and width <= _FEW_COLUMNS:
-            return Frame([self.at(j).copy() for j in range(width)], self.labels, self.length, index, self.named)
-        shared = large and copy_on_write() and not is_borrowed(map(self.at, _spaced(width)))
+    def _snapshot(self) -> Frame:
+        copy_on_write = not pd.__version__.startswith("2.") or pd.options.mode.copy_on_write is True
         frame = copy.copy(self)
-        frame.data, frame.index = self.data.copy(deep=not shared), index
+        frame.data = self.data.copy(deep=not copy_on_write)
         return frame
 
     def only(self, positions: list[int]) -> Frame:
@@ -244,7 +297,7 @@ class NarwhalsFrame(Frame):
     def __init__(self, data: "nw.DataFrame[Any]") -> None:
         super().__init__(data, list(data.columns), len(data))
 
-    @property
+    @cached_property
     def saved_index(self) -> list[str]:
         metadata = getattr(self.data.to_native().schema, "pandas_metadata", None) or {}
         stored = [name for name in self.names if name in metadata.get("index_columns", ())]
@@ -257,20 +310,23 @@ class NarwhalsFrame(Frame):
         column = self.data.get_column(self.labels[self.positions[name]])
         return super().missing(name) if column.dtype.is_float() else column.is_null().to_numpy()
 
-    def _runs(self, positions: list[int], short: bool) -> Iterator[np.ndarray | None]:
+    def blocks(self, positions: list[int]) -> Iterator[Any]:
         for dtype, group in groupby(positions, self.data.schema.dtypes().__getitem__):
             own = list(group)
-            plain = dtype.is_float() or (dtype.is_integer() and "128" not in str(dtype))
-            yield from [self.data[:, own].to_numpy()] if short and plain else [None] * len(own)
+            if (
+                dtype.is_numeric()
+                and "128" not in str(dtype)
+                and len(own) > _FEW_COLUMNS
+                and len(self.data) <= _FEW_ROWS
+            ):
+                block = self.data[:, own].to_numpy()
+                if block.dtype.kind in ("f" if dtype.is_float() else "iu"):  # Integers with nulls become floats.
+                    yield block
+                    continue
+            yield from (as_vector(self.at(j), self.names[j]) if dtype.is_numeric() else self.at(j) for j in own)
 
-    def owned(self) -> Frame:
-        numeric = (self.data[:1, j] for j in _spaced(len(self.labels)))
-        if len(self.data) * len(self.labels) > COPIED_CELLS and not is_borrowed(
-            column.to_numpy() for column in numeric if column.dtype.is_numeric() and "128" not in str(column.dtype)
-        ):
-            return NarwhalsFrame(self.data.clone())
-        order = np.arange(len(self.data))[::-1]
-        return NarwhalsFrame(self.data[order][order])  # Neither library has a deep copy, but reordering makes one.
+    def _snapshot(self) -> Frame:
+        return NarwhalsFrame(self.data.clone())
 
     def only(self, positions: list[int]) -> Frame:
         return NarwhalsFrame(self.data[:, positions])
@@ -301,7 +357,8 @@ def open_frame(data: Any, argument: str) -> Frame | None:
         names = data.dtype.names
         if names is None or data.ndim != 1:
             return None
-        return Frame([data[name] for name in names], list(names), len(data))
+        columns = [data[name] for name in names]
+        return Frame(columns, list(names), len(data) if all(column.ndim == 1 for column in columns) else None)
     if (record := None if isinstance(data, pd.Series) else as_record(data)) is not None:
         return Frame(list(record.values()), list(record))
     if isinstance(data, list | tuple):

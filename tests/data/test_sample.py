@@ -4,6 +4,7 @@ import copy
 import pickle
 import statistics
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ def fit(request):
 
 def test_every_form_of_subset(d, fit):
     mask = d.k < 4
-    for subset in (mask, mask.tolist(), mask.to_numpy().nonzero()[0], d.index[mask], "k < 4", "!(k >= MOST)"):
+    for subset in (mask, mask.tolist(), mask.to_numpy().nonzero()[0], d.index[mask], "k < 4", "!(k >= 4)"):
         sample = fit(d, subset=subset).head()
         np.testing.assert_array_equal(sample.x.block(), d.loc[mask, ["x", "z", "k"]])
         assert sample.levels[sample.codes].tolist() == d.y[mask].tolist()
@@ -114,7 +115,7 @@ def test_update_keeps_what_is_not_changed(d):
     assert (second.origin.formula, design(second).shape) == ("y ~ x + f", (24, 3))
     assert design(updated(second, subset=None)).shape == (30, 3)
     assert design(second.revised(None, {"subset": "k > least"}, False)).shape == (12, 3)
-    assert design(second.revised(None, {"data": d.head(25)}, False)).shape == (10, 3)
+    assert design(second.revised(None, {"data": d.head(25)}, False)).shape == (20, 3)
     with pytest.raises(PyldaError, match="Did you mean 'z'"):
         updated(first, ". ~ . - zz")
     with pytest.raises(PyldaError, match="cannot change 'x'"):
@@ -130,13 +131,12 @@ def test_update_of_a_matrix(d):
         updated(first, ". ~ . - x")
 
 
-def test_update_takes_only_an_added_column_from_the_live_frame(d):
-    rows, before = open_rows("y ~ x", d), d.x.to_numpy(copy=True)
-    d["x"] *= 100
+def test_update_reads_the_frame_as_it_was_fitted(d):
+    rows, before = open_rows("y ~ x", d), d[["x", "z"]].to_numpy(copy=True)
+    d.loc[:, ["x", "z"]] *= 100
     d["new"] = d.z**2
-    np.testing.assert_array_equal(design(updated(rows, ". ~ . + new")), np.c_[before, d.new])
-    d[d.columns] = d.sort_values("z", ignore_index=True)
-    with pytest.raises(PyldaError, match="other rows than at the fit"):
+    np.testing.assert_array_equal(design(updated(rows, ". ~ . + z")), before)
+    with pytest.raises(PyldaError, match="'new' is not a column .* pass data= again"):
         updated(rows, ". ~ . + new")
 
 
@@ -226,13 +226,13 @@ WRAPPERS = {
 def test_no_edit_of_an_array_reaches_the_rows(wrapper, order, n):
     x, y, subset = np.array(np.random.default_rng(0).normal(size=(n, 10)), order=order), np.arange(n) % 3, np.arange(n)
     before, data = x.copy(), WRAPPERS[wrapper](x)
-    first, change = ((data, y), None) if wrapper == "matrix" else (("y ~ . - j", data), ". ~ . + j")
-    rows = open_rows(*first, subset=subset)
+    rows = open_rows(data, y, subset=subset) if wrapper == "matrix" else open_rows("y ~ . - j", data, subset=subset)
+    rows = rows if wrapper == "matrix" else updated(rows, ". ~ . + j")
     x[:], y[:], subset[:] = 0, 0, 0
     for each in (rows, copy.deepcopy(rows), pickle.loads(pickle.dumps(rows))):
-        np.testing.assert_array_equal(design(each)[:, :9], before[:, :9])
+        np.testing.assert_array_equal(design(each), before)
         assert each.head().counts.tolist() == [n // 3] * 3
-    np.testing.assert_array_equal(design(updated(copy.deepcopy(rows), change, na_action="fail")), before)
+    np.testing.assert_array_equal(design(updated(copy.deepcopy(rows), na_action="fail")), before)
 
 
 @pytest.fixture
@@ -251,9 +251,8 @@ def test_a_sample_outlives_its_rows_and_an_edit_of_the_frame(large, shape):
     np.testing.assert_array_equal(sample.x.block(), before)
 
 
-@pytest.mark.skipif(pd.__version__.startswith("2."), reason="needs copy-on-write")
 @pytest.mark.parametrize("layout", ["one block", "a block a column", "polars"])
-def test_a_large_frame_is_neither_copied_nor_pickled_twice(large, layout):
+def test_a_large_frame_is_copied_and_pickled_once(large, layout):
     x, y = large
     data = pd.DataFrame(x) if layout == "one block" else pd.concat([pd.Series(column) for column in x.T], axis=1)
     data["y"] = y.copy()
@@ -263,8 +262,40 @@ def test_a_large_frame_is_neither_copied_nor_pickled_twice(large, layout):
     rows = open_rows("y ~ .", data, subset="`0` > -2")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < x.nbytes / 4
+    assert x.nbytes < peak < 1.3 * x.nbytes
     assert len(pickle.dumps(rows)) < 1.25 * x.nbytes
+
+
+@pytest.mark.skipif(pd.__version__.startswith("2."), reason="needs copy-on-write")
+def test_unread_columns_are_not_copied(large):
+    data = pd.DataFrame(large[0]).assign(y=large[1])
+    tracemalloc.start()
+    open_rows("y ~ `0`", data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < large[0].nbytes / 4
+
+
+def test_arrow_columns_that_view_an_array_are_copied():
+    x = np.arange(1.0, 31)
+    column = pd.Series(pd.arrays.ArrowExtensionArray(pa.array(x)))
+    rows = open_rows("y ~ x", pd.DataFrame({"x": column, "y": x > 9}, copy=False), weights=pl.Series(x))
+    x[:] = 1
+    assert design(rows).sum() == updated(rows, na_action="fail").head().weights.sum() == 465
+
+
+def test_a_variable_is_read_only_where_the_call_was_written(d):
+    def rows():
+        return open_rows("y ~ x", d, subset="k < MOST")
+
+    def made(MOST):
+        return lambda: open_rows("y ~ x", d, subset="k < MOST")
+
+    assert len(design(rows())) == len(design(d.pipe((open_rows, "data"), "y ~ x", subset="k < MOST"))) == 24
+    with ThreadPoolExecutor(1) as pool:
+        for call in (made(2), pool.submit(rows).result, pool.submit(open_rows, "y ~ x", d, subset="k < MOST").result):
+            with pytest.raises(PyldaError, match="'MOST' is not .* f-string"):
+                call()
 
 
 def test_rows_that_are_not_owned_are_not_copied(large):
