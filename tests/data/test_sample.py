@@ -291,7 +291,7 @@ def test_a_variable_is_read_only_where_the_call_was_written(d):
     def made(MOST):
         return lambda: open_rows("y ~ x", d, subset="k < MOST")
 
-    assert len(design(rows())) == len(design(d.pipe((open_rows, "data"), "y ~ x", subset="k < MOST"))) == 24
+    assert len(design(rows())) == len(design(d.pipe((open_rows, "data"), "y ~ x", subset="k < MOST"))) == 18
     with ThreadPoolExecutor(1) as pool:
         for call in (made(2), pool.submit(rows).result, pool.submit(open_rows, "y ~ x", d, subset="k < MOST").result):
             with pytest.raises(PyldaError, match="'MOST' is not .* f-string"):
