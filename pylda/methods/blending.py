@@ -9,6 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pylda.data import Sample
+from pylda.errors import PyldaError
+from pylda.methods.splits import remoteness
+
+# Candidates are judged on at most this many rows, and this many rows times groups.
+_MOST_ROWS, _MOST_CELLS = 4000, 100_000
 # A further candidate must lower the summed loss by this much.
 _LEAST_GAIN = 0.5
 # The penalty on each group's squared offset.
@@ -17,6 +23,34 @@ _OFFSET_RIDGE = 3.0
 _LEAST_EFFECT = 1e-3
 # A blend that lowers the summed loss by this much is as likely as not to have found noise.
 _GAIN_ON_NOISE = 4.0
+
+
+def case_weights(sample: Sample) -> np.ndarray:
+    """Each row's frequency, or its weight on a scale on which they average 1."""
+    if sample.weights is None:
+        return np.ones(len(sample.codes))
+    return sample.weights if sample.frequencies else sample.weights / sample.weights.mean()
+
+
+def judged_rows(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """The positions and weights of the rows that judge: all but those that are a whole group, or a sample of many.
+
+    That sample lies at even steps in the order of `remoteness`, so the order of the rows plays no part.
+    Small groups get more than their share of rows, each of less weight.
+    """
+    weights, size = case_weights(sample), min(_MOST_ROWS, _MOST_CELLS // len(sample.levels) + 1)
+    totals = np.bincount(sample.codes, weights)[sample.codes]
+    if not len(rows := np.flatnonzero(totals > (1 if sample.frequencies else weights) * (1 + 1e-9))):
+        raise PyldaError("one row holds nearly all the weight of each group, so nothing varies within groups")
+    if weights[rows].sum() <= size + 0.5:
+        return rows, weights[rows]
+    rows = rows[remoteness(sample)[0, rows].argsort()]
+    ends = (weights / np.sqrt(totals))[rows].cumsum()
+    # The start is irrational, so that no step lands just between two rows, where rounding would choose.
+    marks = (np.arange(size) + 0.5**0.5) * (ends[-1] / size)
+    rows, hits = np.unique(rows[ends.searchsorted(marks)], return_counts=True)
+    weights = hits * np.sqrt(totals[rows])
+    return rows, weights * (size / weights.sum())
 
 
 class Judged(NamedTuple):

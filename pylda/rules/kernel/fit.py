@@ -103,8 +103,7 @@ class KernelDensity(Method):
         normals = Quadratic().fit(sample)
         return Kernels(group_kernels(normals, sample.x, sample.codes, self.bandwidth), normals)
 
-    def left_out(self, model: Model, sample: Sample, moments: Moments) -> BlockDensities:
-        assert isinstance(model, Kernels)
+    def left_out(self, model: Kernels, sample: Sample, moments: Moments) -> BlockDensities:
         Quadratic().check_left_out(model.normals, sample.levels)
         return lambda x, rows: kernel_left_out(model.kernels, x, sample.codes[rows], SEPARATE_TOL)
 

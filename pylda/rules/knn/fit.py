@@ -18,6 +18,7 @@ from pylda.display import INTERNAL, Section
 from pylda.distances.metrics import ENOUGH_ROWS, METRICS, Metric
 from pylda.distances.search import Index
 from pylda.errors import PyldaError, check_choice, check_count
+from pylda.fitting.call import options_of
 from pylda.fitting.fit import SampleRule
 from pylda.methods.choosing import Select
 from pylda.methods.method import Method
@@ -126,7 +127,6 @@ class NearestNeighbors(Method):
         return True
 
     def fit(self, sample: Sample) -> Votes:
-        assert self.k is not None
         if sample.weights is not None and not sample.frequencies:
             raise PyldaError("knn_rule cannot use weights. For counts of identical cases, use freq")
         rows, codes = sample.x.block(), sample.codes
@@ -135,10 +135,9 @@ class NearestNeighbors(Method):
         else:
             metric = Metric.learn("mahalanobis" if self.metric == "total" else self.metric, sample.x, sample.weights)
         voters = Voters(Index(metric, rows, codes), codes, len(sample.levels), sample.weights)
-        return Votes(voters, rows, self.k, np.array(self.proportions))
+        return Votes(voters, rows, self.k or math.isqrt(sample.counts.sum()), np.array(self.proportions))
 
-    def left_out(self, model: Model, sample: Sample, moments: Moments) -> BlockDensities | None:
-        assert isinstance(model, Votes)
+    def left_out(self, model: Votes, sample: Sample, moments: Moments) -> BlockDensities | None:
         voters, metric, p = model.voters, model.voters.index.metric, sample.x.shape[1]
         if self.metric == "mahalanobis" and moments.within_dof <= ENOUGH_ROWS * p:
             cases = sample.cases()
@@ -179,8 +178,7 @@ class NearestNeighborRule(SampleRule):
 
     @property
     def metric(self) -> str:
-        assert isinstance(self.asked.method, NearestNeighbors)
-        return self.asked.method.metric
+        return str(options_of(self.asked.method)["metric"])
 
     @property
     def shrinkage(self) -> float:

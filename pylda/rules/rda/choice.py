@@ -1,8 +1,14 @@
 """What a search tried, and what it chose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
+
+from pylda.methods.tuning import Tuning
+
+# Searching noise lowers the summed log loss by about this much.
+_LEAST_EVIDENCE = 3
 
 
 @dataclass(frozen=True)
@@ -64,3 +70,38 @@ class Choice:
     @property
     def leading(self) -> Setting:
         return self.trials[self.chosen[0]].setting
+
+    def tempered(self, factor: float, held_out: tuple[float, float] | None) -> "Choice":
+        log_loss, error = held_out or (self.log_loss, self.error)
+        return replace(
+            self, weights=self.weights * factor, offsets=self.offsets * factor, log_loss=log_loss, error=error
+        )
+
+    def tuning(self, width: int) -> Tuning:
+        """The search as a table, for a sample of `width` columns."""
+        table = pd.DataFrame(
+            [
+                (t.setting.lambda_, t.setting.gamma, t.setting.kept or width, "Student" if t.tails else "normal")
+                + (t.weight, t.log_loss, t.error)
+                for t in self.trials
+            ],
+            columns=["lambda_", "gamma", "variables", "tails", "weight", "log_loss", "error"],
+        )
+        chosen = table.iloc[list(self.chosen)].assign(weight=self.weights)
+        reasons = self._reasons(table, width)
+        return Tuning(table, chosen, self.log_loss, self.error, self.prior_loss, self.judged, reasons=reasons)
+
+    def _reasons(self, table: pd.DataFrame, width: int) -> tuple[str, ...]:
+        if (self.prior_loss - self.log_loss) * self.judged < _LEAST_EVIDENCE:
+            return ("The variables tell little about the groups, so posteriors stay near the prior.",)
+        lead, setting = "In the leading setting, the" if len(self.chosen) > 1 else "The", self.leading
+        if setting.kept:
+            line = f"{lead} {setting.kept:,} variables that separate the groups best, of {width:,}, are used."
+        else:
+            sharing = "share one covariance" if setting.lambda_ == 1 else "have separate covariances"
+            amount = "hardly" if setting.gamma <= 0.01 else "somewhat" if setting.gamma < 0.5 else "strongly"
+            line = f"{lead} groups {sharing}, {amount} shrunk."
+        separate, screened = table.lambda_ < 1, table.variables < width
+        kinds = {"one covariance": ~separate & ~screened, "separate ones": separate, "screening": screened}
+        best = [f"{kind} {table.log_loss[rows].min():.3f}" for kind, rows in kinds.items() if rows.any()]
+        return (line, f"Least log loss: {', '.join(best)}.") if len(best) > 1 else (line,)

@@ -108,6 +108,10 @@ class Regularising(Method):
         return self.gamma is not None and self.lambda_ is not None
 
     @property
+    def tunes(self) -> bool:
+        return not self.needs_only_moments
+
+    @property
     def separate(self) -> bool:
         return self.lambda_ != 1
 
@@ -119,7 +123,7 @@ class Regularising(Method):
             lambdas,
             gamma,
             screening=gamma in (None, 1) and 1 in lambdas,
-            bending=gamma is None and self.lambda_ is None,
+            transforming=gamma is None and self.lambda_ is None,
         )
 
     def screened(self) -> Self:
@@ -130,9 +134,7 @@ class Regularising(Method):
         return self
 
     def _friedman(self, moments: Moments) -> Friedman:
-        assert self.gamma is not None
-        assert self.lambda_ is not None
-        return Friedman(moments.normalised(), float(self.gamma), float(self.lambda_))
+        return Friedman(moments.normalised(), float(self.gamma or 0), float(self.lambda_ or 0))
 
     def fit(self, sample: Sample) -> Regularised:
         if self.needs_only_moments:
@@ -180,25 +182,18 @@ class RDA(SampleRule):
 
     model: Regularised = field(metadata=INTERNAL)
 
-    def options(self) -> Regularising:
-        """The arguments that say how the groups were estimated."""
-        assert isinstance(self.asked.method, Regularising)
-        return self.asked.method
+    def _amount(self, name: str) -> float:
+        return float(getattr(self.model.choice.leading if self.model.choice else self.asked.method, name))
 
     @property
     def gamma(self) -> float:
         """The shrinkage, as given or as chosen. Of a blend, that of its leading setting."""
-        return self.model.choice.leading.gamma if self.model.choice else float(self.options().gamma or 0)
+        return self._amount("gamma")
 
     @property
     def lambda_(self) -> float:
         """The pooling, as given or as chosen. Of a blend, that of its leading setting."""
-        return self.model.choice.leading.lambda_ if self.model.choice else float(self.options().lambda_ or 0)
-
-    @property
-    def tuning(self) -> Tuning | None:
-        """The search; None if `gamma` and `lambda_` were both given."""
-        return Tuning(self.model.choice, len(self.blueprint.columns)) if self.model.choice else None
+        return self._amount("lambda_")
 
     @property
     def selected(self) -> list[Any]:
@@ -211,7 +206,7 @@ class RDA(SampleRule):
     @property
     def transformed(self) -> list[Any]:
         """The skewed or long-tailed columns that were put on a scale like the logarithm's."""
-        return self.blueprint.columns[self.model.bends.columns].tolist() if self.model.bends else []
+        return self.blueprint.columns[skewed.columns].tolist() if (skewed := self.model.transformation) else []
 
     def typicality(self, newdata: NewData | None = None) -> NoReturn:
         """Refused: a distance under a shrunk covariance has no known distribution."""

@@ -1,11 +1,13 @@
 """The fitted model of `rda`: a linear function for each group, plus weighted terms that are not linear."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pylda.core.model import Model
-from pylda.core.whitening import squared_norms
+from pylda.core.scoring import Quadratic, ScoringForm
+from pylda.core.whitening import Whitening, squared_norms
+from pylda.methods.tuning import Tuning
 from pylda.rules.rda.choice import Choice, Tails
 from pylda.rules.rda.transformation import Transformation
 
@@ -54,12 +56,21 @@ class DistanceTerm:
             found += outside / np.array([[own.rest] for own in self.covariances])
         return found
 
+    def quadratic(self, means: np.ndarray) -> Quadratic:
+        """The term for a scoring form, about the group means in its coordinates."""
+        covariances = self.covariances * (len(means) // len(self.covariances))
+        whitenings = tuple(Whitening(own.whitening, own.log_det(0), own.variances.min()) for own in covariances)
+        normal = Quadratic(self.weight, means, whitenings, tuple(own.rest for own in covariances))
+        if self.tails is None:
+            return normal
+        return normal._replace(weight=self.weight * (self.tails.df + self.tails.typical), df=self.tails.df)
+
 
 @dataclass(frozen=True, eq=False)
 class Regularised(Model):
     """Log densities of a row x: `coefficients` z + `constants` + the `terms`, where z = (x - centre)/scale.
 
-    If there are `bends`, x stands throughout for the row that they make of it.
+    If there is a `transformation`, x stands throughout for the transformed row.
     Each x - centre is first limited to plus or minus `reach`, which is infinite for most columns.
     The terms work in the coordinates u = z @ `basis`, or in z itself if there is no basis. The basis has orthonormal
     columns, which span the training rows when those are fewer than the variables. `means` are in the units of x.
@@ -75,11 +86,15 @@ class Regularised(Model):
     basis: np.ndarray | None
     terms: tuple[DistanceTerm, ...]
     choice: Choice | None = None
-    bends: Transformation | None = None
+    transformation: Transformation | None = None
+
+    @property
+    def bends(self) -> Transformation | None:
+        return self.transformation
 
     def log_densities(self, x: np.ndarray) -> np.ndarray:
         """Rows by groups, up to a constant in each row."""
-        x = self.bends.apply(x) if self.bends else x
+        x = self.transformation.apply(x) if self.transformation else x
         z = np.subtract(x, self.centre, out=x)
         if (self.reach < np.inf).any():
             z.clip(-self.reach, self.reach, out=z)
@@ -93,3 +108,22 @@ class Regularised(Model):
             distances = term.squared_distances(u, means, outside)
             found -= term.weight / 2 * (term.tails.deviances(distances) if term.tails else distances)
         return found.T
+
+    def scoring_form(self) -> ScoringForm:
+        means, skewed = (self.means - self.centre) / self.scale, self.transformation
+        quadratics = tuple(term.quadratic(means if self.basis is None else means @ self.basis) for term in self.terms)
+        asinh = (skewed.columns, skewed.origins, skewed.widths) if skewed else None
+        slopes = self.coefficients / self.scale
+        return ScoringForm(self.centre, slopes, self.constants, quadratics, asinh, self.reach, self.scale, self.basis)
+
+    def tuning(self) -> Tuning | None:
+        return self.choice.tuning(len(self.scale)) if self.choice else None
+
+    def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> "Regularised":
+        return replace(
+            self,
+            coefficients=self.coefficients * factor,
+            constants=self.constants * factor,
+            terms=tuple(replace(term, weight=term.weight * factor) for term in self.terms),
+            choice=self.choice.tempered(factor, held_out) if self.choice else None,
+        )

@@ -1,7 +1,7 @@
 """A blend of normal log densities is itself normal, with the weighted sum of their precisions: an lda or a qda."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from pylda.core.moments import triangular
 from pylda.core.pooled import Pooled
 from pylda.core.separate import Separate, no_density
 from pylda.core.whitening import Whitening
+from pylda.methods.tuning import Tuning
 from pylda.rules.rda.choice import Choice
 from pylda.rules.rda.model import Covariance, DistanceTerm
 from pylda.rules.rda.space import Space
@@ -20,12 +21,25 @@ class TunedPooled(Pooled):
 
     choice: Choice
 
+    def tuning(self) -> Tuning:
+        return self.choice.tuning(self.means.shape[1])
+
+    def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> "TunedPooled":
+        return replace(self, whitening=self.whitening.tempered(factor), choice=self.choice.tempered(factor, held_out))
+
 
 @dataclass(frozen=True, eq=False)
 class TunedSeparate(Separate):
     """The model of a qda, with the search that led to it."""
 
     choice: Choice
+
+    def tuning(self) -> Tuning:
+        return self.choice.tuning(self.means.shape[1])
+
+    def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> "TunedSeparate":
+        whitenings = tuple(own.tempered(factor) for own in self.whitenings)
+        return replace(self, whitenings=whitenings, choice=self.choice.tempered(factor, held_out))
 
 
 def as_pooled(space: Space, terms: Sequence[DistanceTerm], precision: np.ndarray, choice: Choice) -> TunedPooled:

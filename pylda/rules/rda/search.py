@@ -32,7 +32,7 @@ class Scope:
     screening: bool = True
     student: bool = True
     offsets: bool = True
-    bending: bool = False
+    transforming: bool = False
     most: int = 3
 
     @property

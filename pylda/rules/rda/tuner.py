@@ -1,8 +1,8 @@
 """Running the search on a sample, for `rda` and for ``shrinkage="auto"``; and judging it without flattery."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,21 +11,22 @@ from pylda.core.columns import Columns
 from pylda.core.decision import BlockDensities
 from pylda.core.moments import Moments
 from pylda.core.rank import wholly_constant
-from pylda.core.whitening import squared_norms
 from pylda.data import Sample
 from pylda.errors import PyldaError
+from pylda.methods.blending import case_weights, judged_rows
+from pylda.methods.method import Method
+from pylda.methods.refits import refits
+from pylda.methods.splits import inner_folds
+from pylda.methods.tempering import FOLDS
 from pylda.rules.rda.candidates import Candidates, target_scale
 from pylda.rules.rda.choice import Choice
-from pylda.rules.rda.judged_rows import JudgedRows, dealt, thinned
+from pylda.rules.rda.judged_rows import JudgedRows
 from pylda.rules.rda.model import Regularised
 from pylda.rules.rda.normal import TunedPooled, TunedSeparate, as_pooled, as_separate
 from pylda.rules.rda.search import LAMBDAS, Scope, left_out_densities, search, terms_of
 from pylda.rules.rda.space import Space
 from pylda.rules.rda.transformation import Transformation, choose_transformation
 
-# The settings are judged on at most this many rows, and this many rows times groups.
-_MOST_ROWS, _MOST_CELLS = 4000, 100_000
-_FOLDS = 10
 # How many ranges from its mean a value may lie, in a column that mostly has one value.
 _REACH = 1.5
 # Transformed columns are preferred only if they lower the summed log loss by this much.
@@ -72,50 +73,15 @@ class Tuner:
         low, high = self._extremes
         return Candidates(Space.of(moments, target_scale(moments, high - low)), self.scope.gamma)
 
-    @cached_property
-    def _remoteness(self) -> np.ndarray:
-        """Each row's squared distance from the mean: an order of the rows that owes nothing to theirs, or to units."""
-        space, x = self._candidates.space, self.sample.x
-
-        def work(rows: slice) -> np.ndarray:
-            block = x.block(rows)
-            block -= space.centre
-            return squared_norms(np.divide(block, space.scale, out=block))
-
-        return np.concatenate(in_parallel(work, row_blocks(*x.shape)))
-
-    @cached_property
-    def _weights(self) -> np.ndarray:
-        """Each row's frequency, or its weight on a scale on which they average 1."""
-        weights = self.sample.weights
-        if weights is None:
-            return np.ones(len(self.sample.codes))
-        return weights if self.sample.frequencies else weights / weights.mean()
-
     def _cases(self, x: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> JudgedRows:
-        removed = np.ones(len(rows)) if self.sample.frequencies else self._weights[rows]
+        removed = np.ones(len(rows)) if self.sample.frequencies else case_weights(self.sample)[rows]
         return JudgedRows(x, self.sample.codes[rows].astype(np.intp), weights, removed)
 
     @cached_property
-    def can_leave(self) -> np.ndarray:
-        """Which rows can be left out without taking their whole group along."""
-        sizes = self._candidates.space.counts[self.sample.codes]
-        return sizes > (1 if self.sample.frequencies else self._weights) * (1 + 1e-9)
-
-    @cached_property
     def judges(self) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that judge the settings, with their weights: all that can be left out, or a sample of very many."""
-        if self.given_judges:
-            return self.given_judges
-        sample, counts = self.sample, self._candidates.space.counts
-        rows = np.flatnonzero(self.can_leave)
-        if not len(rows):
-            raise PyldaError("one row holds nearly all the weight of each group, so nothing varies within groups")
-        weights, size = self._weights[rows], min(_MOST_ROWS, _MOST_CELLS // len(counts) + 1)
-        if weights.sum() > size + 0.5:
-            at, weights = thinned(self._remoteness[rows], sample.codes[rows], weights, counts, size)
-            rows, weights = rows[at], weights * (size / weights.sum())
-        return rows, weights
+        """The positions and weights of the rows that judge the settings."""
+        require_variation(self.sample.moments(self.scope.separate))
+        return self.given_judges or judged_rows(self.sample)
 
     @cached_property
     def judged(self) -> JudgedRows:
@@ -151,21 +117,6 @@ class Tuner:
     def separate(self) -> TunedSeparate:
         return as_separate(self._candidates.space, terms_of(self._candidates, self.choice)[0], self.choice)
 
-    def folds(self) -> tuple[np.ndarray, Iterator[Sample]]:
-        """A fold for each row, and the sample without each fold. Of rows that are equal, just one case is taken out."""
-        sample = self.sample
-        fold, first = dealt(self._remoteness, sample.codes, _FOLDS)
-
-        def without(held: np.ndarray) -> Sample:
-            if sample.weights is None:
-                return sample.take(np.flatnonzero(~(held & first)))
-            if not sample.frequencies:
-                return sample.take(np.flatnonzero(~held))
-            weights = sample.weights - (held & first)
-            return replace(sample, weights=weights).take(np.flatnonzero(weights))
-
-        return fold, (without(fold == number) for number in range(fold.max() + 1))
-
     def left_out(self, rows: np.ndarray, choice: Choice) -> np.ndarray:
         """These rows' log densities under a choice, each with the means and covariances of all the other rows."""
         found = np.empty((len(rows), len(self.sample.levels)))
@@ -175,26 +126,36 @@ class Tuner:
         return found
 
 
-def _bent(sample: Sample, bends: Transformation) -> Sample:
-    return replace(sample, x=Columns.of(bends.apply(sample.x.block())))
-
-
-def _best_tuner(sample: Sample, scope: Scope) -> tuple[Tuner, Transformation | None]:
-    """The search on the columns as they are or, if a linear rule does better so, with the skewed ones transformed."""
-    tuner = Tuner(sample, scope)
-    if not scope.bending or (bends := choose_transformation(tuner.judged)) is None:
-        return tuner, None
-    plain_loss, judges = tuner.linear_loss(), tuner.judges
-    del tuner  # one at a time, as each holds copies of wide data
-    bent = Tuner(_bent(sample, bends), scope, judges)
-    if plain_loss - bent.linear_loss() > _WORTH_OF_PLAIN_COLUMNS:
-        return bent, bends
-    return Tuner(sample, scope, judges), None
+def _transformed(sample: Sample, transformation: Transformation | None) -> Sample:
+    return replace(sample, x=Columns.of(transformation.apply(sample.x.block()))) if transformation else sample
 
 
 def tuned_rda(sample: Sample, scope: Scope) -> Regularised:
-    tuner, bends = _best_tuner(sample, scope)
-    return replace(tuner.regularised(), bends=bends)
+    """The search on the columns as they are or, if a linear rule does better so, with the skewed ones transformed."""
+    tuner = Tuner(sample, scope)
+    if not scope.transforming or (transformation := choose_transformation(tuner.judged)) is None:
+        return tuner.regularised()
+    plain_loss, judges = tuner.linear_loss(), tuner.judges
+    tuner = Tuner(_transformed(sample, transformation), scope, judges)  # one at a time, as each copies wide data
+    if plain_loss - tuner.linear_loss() > _WORTH_OF_PLAIN_COLUMNS:
+        return replace(tuner.regularised(), transformation=transformation)
+    tuner = Tuner(sample, scope, judges)
+    return tuner.regularised()
+
+
+@dataclass(frozen=True)
+class _Search(Method):
+    """The search alone, as a method that can be repeated without each fold."""
+
+    scope: Scope
+
+    name = "rda"
+    weighted = True
+
+    def fit(self, sample: Sample) -> Regularised:
+        if np.count_nonzero(sample.counts) < 2 or wholly_constant(sample.moments(self.scope.separate)).all():
+            raise PyldaError("too few rows are left to choose a setting")
+        return tuned_rda(sample, self.scope)
 
 
 def honest_left_out(sample: Sample, scope: Scope) -> BlockDensities:
@@ -202,30 +163,18 @@ def honest_left_out(sample: Sample, scope: Scope) -> BlockDensities:
 
     The means and covariances are then those of all the other rows. NaN marks a row that is its whole group.
     """
-    tuner = Tuner(sample, scope)
-    bends = choose_transformation(tuner.judged) if scope.bending else None
-    (fold, rests), can_leave = tuner.folds(), tuner.can_leave
-    del tuner  # It holds copies of wide data, and so does each fold's.
+    transformation = choose_transformation(Tuner(sample, scope).judged) if scope.transforming else None
+    (fold, rests), can_leave = inner_folds(sample, FOLDS), sample.counts[sample.codes] > 1
     choices: dict[bool, list[tuple[np.ndarray, Choice]]] = {}
-    for number, others in enumerate(rests):
-        if len(rows := np.flatnonzero((fold == number) & can_leave)) and not _shows_nothing(others, scope):
-            choice, bent = _choice(others, scope)
-            choices.setdefault(bent, []).append((rows, choice))
+    model: Any
+    for number, (model, error) in enumerate(refits(_Search(scope), sample, rests)):
+        if not error:  # Otherwise the prior decides.
+            rows = np.flatnonzero((fold == number) & can_leave)
+            choices.setdefault(model.transformation is not None, []).append((rows, model.choice))
+        del model  # For wide data, it is as large as the rows.
     found = np.where(can_leave[:, None], np.zeros(len(sample.levels)), np.nan)
-    for bent, chosen in choices.items():
-        tuner = Tuner(_bent(sample, bends) if bent and bends else sample, scope)
+    for transformed, chosen in choices.items():
+        tuner = Tuner(_transformed(sample, transformation if transformed else None), scope)
         for rows, choice in chosen:
             found[rows] = tuner.left_out(rows, choice)
     return lambda _, rows: found[rows].copy()
-
-
-def _choice(sample: Sample, scope: Scope) -> tuple[Choice, bool]:
-    """What the search chooses for a sample, and whether that is for transformed columns."""
-    tuner, bends = _best_tuner(sample, scope)
-    return tuner.choice, bends is not None
-
-
-def _shows_nothing(sample: Sample, scope: Scope) -> bool:
-    """Whether a sample is too small to choose a setting, so that the prior alone must decide."""
-    too_few = sample.counts.max() < 2 or np.count_nonzero(sample.counts) < 2
-    return bool(too_few or wholly_constant(sample.moments(scope.separate)).all())
