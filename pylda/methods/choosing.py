@@ -1,6 +1,6 @@
 """The method that wraps every other: it chooses the columns, so that each refit chooses them again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
@@ -28,6 +28,7 @@ class Choosing(Method):
 
     method: Method
     selector: Selector | None = None
+    tempers: bool = True  # False in the refits that find how far to temper
 
     name = "select"
 
@@ -42,6 +43,10 @@ class Choosing(Method):
     @property
     def needs_only_moments(self) -> bool:
         return self.method.needs_only_moments
+
+    @property
+    def tunes(self) -> bool:
+        return self.method.tunes
 
     @property
     def separate(self) -> bool:
@@ -66,18 +71,19 @@ class Choosing(Method):
         return columns[self.selector.choose(moments.narrowed(columns), blueprint.narrowed(columns))]
 
     def fit(self, sample: Sample) -> Model:
-        model = self._fit_chosen(sample)
-        needed = self.selector and tempering(model, sample, self._fit_chosen)
-        return needed.apply(model) if needed else model
-
-    def _fit_chosen(self, sample: Sample) -> Model:
         moments = sample.moments(self.separate)
         if self.needs_only_moments:
             return self.from_moments(moments, sample.levels, sample.blueprint)
         if (columns := self.columns(moments, sample.blueprint)) is None:
             return fit_model(self.method, sample)
         model = fit_model(self.method, sample.narrowed(columns)) if len(columns) else Uninformed(moments.counts)
-        return widened(model, columns)
+        needed = self._tempering(sample, columns)
+        return widened((needed and model.tempered(*needed)) or model, columns)
+
+    def _tempering(self, sample: Sample, columns: np.ndarray) -> tuple[float, tuple[float, float]] | None:
+        if self.selector is None or not self.tempers or not self.tunes:
+            return None
+        return tempering(replace(self, tempers=False), sample, len(columns))
 
     def from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Model:
         if (columns := self.columns(moments, blueprint)) is None:
@@ -102,11 +108,10 @@ class Choosing(Method):
     def left_out(self, model: Model, sample: Sample, moments: Moments) -> BlockDensities | None:
         if self.selector is not None:
             return self._left_out_selecting(self.selector, model, sample, moments)
+        inner, used = unwrapped(model)
         if (columns := varying_columns(moments)) is not None:
-            if not len(columns):
+            if used is None or not len(columns):
                 return None
-            inner, used = unwrapped(model)
-            assert used is not None
             model = widened(inner, None if len(used) == len(columns) else np.searchsorted(columns, used))
             sample, moments = sample.narrowed(columns), moments.narrowed(columns)
         cases = as_understood(self.method, sample)
@@ -125,11 +130,9 @@ class Choosing(Method):
         plain, varying = Choosing(self.method), np.flatnonzero(~wholly_constant(moments))
         choices = selector.choose_each(moments.narrowed(varying).normalised(), sample.blueprint.narrowed(varying))
         inner, used = unwrapped(model)
-        if (
-            choices is None
-            or used is None
-            or plain.left_out(inner, sample.narrowed(used), moments.narrowed(used)) is None
-        ):
+        if choices is None or used is None or not len(used):
+            return None
+        if plain.left_out(inner, sample.narrowed(used), moments.narrowed(used)) is None:
             return None
 
         @lru_cache(maxsize=_MOST_CHOICES_KEPT)
@@ -157,9 +160,9 @@ class Choosing(Method):
                 columns = np.sort(varying[chosen])
                 if (left_out := closed_form(tuple(columns.tolist()))) is not None:
                     found[members] = left_out(x[np.ix_(members, columns)], at[members])
-            return found * needed.factor if needed else found
+            return found * needed[0] if needed else found
 
-        needed = tempering(model, sample, self._fit_chosen)
+        needed = self._tempering(sample, used)
         return densities
 
 

@@ -20,7 +20,7 @@ _NEGLIGIBLE = 0.01
 
 
 def tempering(method: Method, sample: Sample, chosen: int) -> tuple[float, tuple[float, float]] | None:
-    """The arguments of `Model.tempered`, for a `method` that took `chosen` of the sample's columns. None if it is sound.
+    """The arguments of `Model.tempered`, for a `method` that took `chosen` of the columns. None if it is sound.
 
     They are a factor below 1 for the log densities, and the log loss and error rate with it in the folds.
     """

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,31 +12,24 @@ from pylda.core.model import Model
 from pylda.core.moments import Moments
 from pylda.core.populations import Population
 from pylda.core.separate import Separate
-from pylda.data import ColumnLike, DataLike, MatrixLike, NaAction, Sample, Subset, VectorLike
+from pylda.data import DataLike, MatrixLike, Sample
 from pylda.data.no_rows import Statistics
 from pylda.display import INTERNAL, Section
 from pylda.fitting.arguments import Prior, read_number
+from pylda.fitting.call import FitOptions, explains_r_arguments
 from pylda.fitting.fit import SampleRule
-from pylda.methods.choosing import Select
 from pylda.methods.method import Method
 from pylda.rules.kernel.model import Kernel, group_kernels, kernel_densities, kernel_left_out
 from pylda.rules.normal.methods import SEPARATE_TOL, Quadratic
 
 
+@explains_r_arguments
 def kernel_rule(
     formula: str | MatrixLike | Statistics | None = None,
     data: DataLike | None = None,
     bandwidth: float | Literal["scott", "silverman"] | None = None,
     prior: Prior = None,
-    *,
-    x: MatrixLike | None = None,
-    grouping: VectorLike | None = None,
-    CV: bool = False,
-    subset: Subset | None = None,
-    na_action: NaAction = "omit",
-    freq: ColumnLike | None = None,
-    weights: ColumnLike | None = None,
-    select: Select = None,
+    **options: Unpack[FitOptions],
 ) -> "KernelRule":
     """The Bayes rule for a Gaussian kernel estimate of each group's density.
 
@@ -56,10 +49,7 @@ def kernel_rule(
     ['versicolor']
     """
     method = KernelDensity("scott" if bandwidth is None else bandwidth)
-    return KernelRule.learn(
-        method, formula, data, x=x, grouping=grouping, prior=prior, CV=CV,
-        subset=subset, na_action=na_action, freq=freq, weights=weights, select=select,
-    )  # fmt: skip
+    return KernelRule.learn(method, formula, data, prior=prior, **options)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Unpack
 
 import numpy as np
 
@@ -12,35 +13,27 @@ from pylda.core.model import Model
 from pylda.core.moments import Moments
 from pylda.core.populations import Population
 from pylda.core.regions import Regions
-from pylda.data import ColumnLike, DataLike, MatrixLike, NaAction, Sample, Subset, VectorLike
+from pylda.data import DataLike, MatrixLike, Sample
 from pylda.data.no_rows import Statistics
 from pylda.display import INTERNAL, Section
 from pylda.distances.metrics import ENOUGH_ROWS, METRICS, Metric
 from pylda.distances.search import Index
 from pylda.errors import PyldaError, check_choice, check_count
-from pylda.fitting.call import options_of
+from pylda.fitting.call import FitOptions, explains_r_arguments, options_of
 from pylda.fitting.fit import SampleRule
-from pylda.methods.choosing import Select
 from pylda.methods.method import Method
 from pylda.rules.knn.few_votes import left_out_shares
 from pylda.rules.knn.vote_regions import vote_regions
 from pylda.rules.knn.votes import Voters
 
 
+@explains_r_arguments
 def knn_rule(
     formula: str | MatrixLike | Statistics | None = None,
     data: DataLike | None = None,
     k: int | None = None,
     metric: str = "mahalanobis",
-    *,
-    x: MatrixLike | None = None,
-    grouping: VectorLike | None = None,
-    CV: bool = False,
-    subset: Subset | None = None,
-    na_action: NaAction = "omit",
-    freq: ColumnLike | None = None,
-    weights: ColumnLike | None = None,
-    select: Select = None,
+    **options: Unpack[FitOptions],
 ) -> "NearestNeighborRule":
     """Allocate each case by a vote of the `k` fitted rows nearest to it.
 
@@ -70,10 +63,7 @@ def knn_rule(
        setosa  versicolor  virginica
     0     0.0         0.2        0.8
     """
-    return NearestNeighborRule.learn(
-        NearestNeighbors(k, metric), formula, data, x=x, grouping=grouping, CV=CV,
-        subset=subset, na_action=na_action, freq=freq, weights=weights, select=select,
-    )  # fmt: skip
+    return NearestNeighborRule.learn(NearestNeighbors(k, metric), formula, data, **options)
 
 
 @dataclass(frozen=True, eq=False)

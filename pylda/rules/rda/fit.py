@@ -1,7 +1,7 @@
 """Regularised discriminant analysis."""
 
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -9,16 +9,14 @@ import pandas as pd
 from pylda.core.decision import BlockDensities
 from pylda.core.model import Model
 from pylda.core.moments import Moments
-from pylda.data import Blueprint, ColumnLike, DataLike, MatrixLike, NaAction, NewData, Sample, Subset, VectorLike
+from pylda.data import Blueprint, DataLike, MatrixLike, NewData, Sample
 from pylda.data.no_rows import Statistics
 from pylda.display import INTERNAL, Section
 from pylda.errors import PyldaError, listing
 from pylda.fitting.arguments import Prior, read_number
-from pylda.fitting.call import explains_r_arguments
+from pylda.fitting.call import FitOptions, explains_r_arguments
 from pylda.fitting.fit import SampleRule
-from pylda.methods.choosing import Select
 from pylda.methods.method import Method
-from pylda.methods.tuning import Tuning
 from pylda.rules.rda.friedman import Friedman
 from pylda.rules.rda.model import Regularised
 from pylda.rules.rda.search import LAMBDAS, Scope
@@ -31,17 +29,9 @@ def rda(
     data: DataLike | None = None,
     prior: Prior = None,
     *,
-    x: MatrixLike | None = None,
-    grouping: VectorLike | None = None,
     gamma: float | None = None,
     lambda_: float | None = None,
-    CV: bool = False,
-    subset: Subset | None = None,
-    na_action: NaAction = "omit",
-    freq: ColumnLike | None = None,
-    weights: ColumnLike | None = None,
-    select: Select = None,
-    keep_rows: bool = True,
+    **options: Unpack[FitOptions],
 ) -> "RDA":
     """Regularised discriminant analysis: ``rda(formula, data)`` or ``rda(x, grouping)``.
 
@@ -75,10 +65,7 @@ def rda(
     >>> int((fit.class_ != fit.grouping).sum())
     3
     """
-    return RDA.learn(
-        Regularising(gamma, lambda_), formula, data, x=x, grouping=grouping, prior=prior, CV=CV, subset=subset,
-        na_action=na_action, freq=freq, weights=weights, select=select, keep_rows=keep_rows,
-    )  # fmt: skip
+    return RDA.learn(Regularising(gamma, lambda_), formula, data, prior=prior, **options)
 
 
 @dataclass(frozen=True)
@@ -224,5 +211,5 @@ class RDA(SampleRule):
             *self.notes_on_data(),
             *(Section("", f"({note}: {listing(names)})") for note, names in notes.items() if names),
             Section("Prior probabilities of groups:", self.prior),
-            *(self.tuning.summary_sections() if self.tuning else [amounts]),
+            *(self.closing_sections() or [amounts]),
         ]
