@@ -31,14 +31,11 @@ class Choosing(Method):
     tempers: bool = True  # False in the refits that find how far to temper
 
     name = "select"
+    weighted = True
 
     @property
     def title(self) -> str:
         return self.method.title
-
-    @property
-    def weighted(self) -> bool:
-        return True
 
     @property
     def needs_only_moments(self) -> bool:
@@ -51,6 +48,9 @@ class Choosing(Method):
     @property
     def separate(self) -> bool:
         return self.method.separate
+
+    def plain_normal(self) -> tuple[int, float] | None:
+        return None if self.selector else self.method.plain_normal()
 
     def notes(self, everything: Blueprint, chosen: Blueprint) -> list[str]:
         """The line of a printout that says what was selected."""
@@ -66,9 +66,8 @@ class Choosing(Method):
         columns = varying_columns(moments)
         if self.selector is None or (columns is not None and not len(columns)):
             return columns
-        if columns is None:
-            return self.selector.choose(moments, blueprint)
-        return columns[self.selector.choose(moments.narrowed(columns), blueprint.narrowed(columns))]
+        chosen = self.selector.choose(moments.narrowed(columns), blueprint.narrowed(columns))
+        return chosen if columns is None else columns[chosen]
 
     def fit(self, sample: Sample) -> Model:
         moments = sample.moments(self.separate)
@@ -86,13 +85,10 @@ class Choosing(Method):
         return tempering(replace(self, tempers=False), sample, len(columns))
 
     def from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Model:
-        if (columns := self.columns(moments, blueprint)) is None:
-            return self.method.from_moments(moments, levels, blueprint)
-        if not len(columns):
+        if (columns := self.columns(moments, blueprint)) is not None and not len(columns):
             return widened(Uninformed(moments.counts), columns)
-        return widened(
-            self.method.from_moments(moments.narrowed(columns), levels, blueprint.narrowed(columns)), columns
-        )
+        model = self.method.from_moments(moments.narrowed(columns), levels, blueprint.narrowed(columns))
+        return widened(model, columns)
 
     def review(self, model: Model, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
         """The method's review of the chosen columns, unless the search chose so many that no more could enter."""
@@ -141,11 +137,8 @@ class Choosing(Method):
                 return of_block(Uninformed(moments.counts).log_densities)
             own, summary = sample.narrowed(columns), moments.narrowed(columns)
             try:
-                fitted = (
-                    plain.from_moments(summary, own.levels, own.blueprint)
-                    if plain.needs_only_moments
-                    else plain.fit(own)
-                )
+                quick = plain.needs_only_moments
+                fitted = plain.from_moments(summary, own.levels, own.blueprint) if quick else plain.fit(own)
                 return plain.left_out(fitted, own, summary)
             except PyldaError:  # the refit will say why
                 return None

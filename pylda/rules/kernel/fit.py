@@ -1,25 +1,21 @@
 """The rule of kernel density estimates."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Unpack
 
-import numpy as np
 import pandas as pd
 
 from pylda.core.decision import BlockDensities
-from pylda.core.model import Model
 from pylda.core.moments import Moments
-from pylda.core.populations import Population
-from pylda.core.separate import Separate
 from pylda.data import DataLike, MatrixLike, Sample
 from pylda.data.no_rows import Statistics
 from pylda.display import INTERNAL, Section
-from pylda.fitting.arguments import Prior, read_number
+from pylda.fitting.arguments import Prior
 from pylda.fitting.call import FitOptions, explains_r_arguments
 from pylda.fitting.fit import SampleRule
+from pylda.inputs.arguments import read_number
 from pylda.methods.method import Method
-from pylda.rules.kernel.model import Kernel, group_kernels, kernel_densities, kernel_left_out
+from pylda.rules.kernel.model import Kernels
 from pylda.rules.normal.methods import SEPARATE_TOL, Quadratic
 
 
@@ -52,20 +48,6 @@ def kernel_rule(
     return KernelRule.learn(method, formula, data, prior=prior, **options)
 
 
-@dataclass(frozen=True, eq=False)
-class Kernels(Model):
-    """Each group's kernel estimate, and the `normals` that give the kernels their shapes."""
-
-    kernels: tuple[Kernel, ...]
-    normals: Separate
-
-    def log_densities(self, x: np.ndarray) -> np.ndarray:
-        return kernel_densities(self.kernels, x)
-
-    def populations(self) -> Sequence[Population]:
-        return self.kernels
-
-
 @dataclass(frozen=True)
 class KernelDensity(Method):
     """Gaussian kernels, shaped by each group's covariance."""
@@ -73,7 +55,8 @@ class KernelDensity(Method):
     bandwidth: float | Literal["scott", "silverman"] = "scott"
 
     name = "kernel_rule"
-    holds_rows = True
+    title = "Kernel rule"
+    holds_rows = separate = True
 
     def __post_init__(self) -> None:
         if not (isinstance(self.bandwidth, str) and self.bandwidth in ("scott", "silverman")):
@@ -81,21 +64,12 @@ class KernelDensity(Method):
                 "bandwidth", self.bandwidth, 1e-4, 1e4, "a factor from 0.0001 to 10,000, 'scott' or 'silverman'"
             )
 
-    @property
-    def title(self) -> str:
-        return "Kernel rule"
-
-    @property
-    def separate(self) -> bool:
-        return True
-
     def fit(self, sample: Sample) -> Kernels:
-        normals = Quadratic().fit(sample)
-        return Kernels(group_kernels(normals, sample.x, sample.codes, self.bandwidth), normals)
+        return Kernels.of(Quadratic().fit(sample), sample.x, sample.codes, self.bandwidth)
 
     def left_out(self, model: Kernels, sample: Sample, moments: Moments) -> BlockDensities:
         Quadratic().check_left_out(model.normals, sample.levels)
-        return lambda x, rows: kernel_left_out(model.kernels, x, sample.codes[rows], SEPARATE_TOL)
+        return lambda x, rows: model.left_out(x, sample.codes[rows], SEPARATE_TOL)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

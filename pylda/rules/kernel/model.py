@@ -9,6 +9,7 @@ import numpy as np
 from pylda.core.blocks import in_parallel
 from pylda.core.columns import Columns
 from pylda.core.downdating import remaining_share
+from pylda.core.model import Model
 from pylda.core.moments import group_rows
 from pylda.core.populations import Normal, Population, even_uniforms, normal_mass
 from pylda.core.separate import Separate
@@ -108,41 +109,39 @@ class Kernel(Population):
         return np.array([normal_mass((a - centres) / width, (b - centres) / width).mean() for a, b in intervals])
 
 
-def group_kernels(model: Separate, x: Columns, codes: np.ndarray, bandwidth: float | str) -> tuple[Kernel, ...]:
-    """The estimate for each group of the rows to which `model` was fitted."""
-    groups = zip(model.populations(), group_rows(codes, len(model.counts)), strict=True)
-    return tuple(Kernel(own, own.whitening.apply(x.block(rows) - own.mean), bandwidth) for own, rows in groups)
+@dataclass(frozen=True, eq=False)
+class Kernels(Model):
+    """Each group's kernel estimate, and the `normals` that give the kernels their shapes."""
 
+    kernels: tuple[Kernel, ...]
+    normals: Separate
 
-def kernel_densities(kernels: Sequence[Kernel], x: np.ndarray) -> np.ndarray:
-    """Each group's log density at each row; -inf for a group without rows."""
-    found = np.full((len(kernels), len(x)), -np.inf)
+    @classmethod
+    def of(cls, normals: Separate, x: Columns, codes: np.ndarray, bandwidth: float | str) -> "Kernels":
+        """From the rows to which `normals` was fitted."""
+        groups = zip(normals.populations(), group_rows(codes, len(normals.counts)), strict=True)
+        kernels = (Kernel(own, own.whitening.apply(x.block(rows) - own.mean), bandwidth) for own, rows in groups)
+        return cls(tuple(kernels), normals)
 
-    def fill(rows: slice) -> None:
-        for k, kernel in enumerate(kernels):
-            if len(kernel.whitened):
-                found[k, rows] = kernel.log_density(x[rows])
+    def populations(self) -> Sequence[Population]:
+        return self.kernels
 
-    in_parallel(fill, _tasks(kernels, len(x)))
-    return found.T
+    def log_densities(self, x: np.ndarray) -> np.ndarray:
+        return self.left_out(x, np.full(len(x), -1), 0)
 
+    def left_out(self, x: np.ndarray, codes: np.ndarray, tol: float) -> np.ndarray:
+        """The log densities of fitted rows, each left out of its group. A new row has the code -1."""
+        found = np.full((len(self.kernels), len(x)), -np.inf)
 
-def kernel_left_out(kernels: Sequence[Kernel], x: np.ndarray, codes: np.ndarray, tol: float) -> np.ndarray:
-    """The same for fitted rows, each left out of its own group."""
-    found = np.empty((len(kernels), len(x)))
+        def fill(rows: slice) -> None:
+            for k in np.flatnonzero(self.normals.counts):
+                if (own := codes[rows] == k).any():
+                    found[k, rows][own] = self.kernels[k].left_out(x[rows][own], tol)
+                found[k, rows][~own] = self.kernels[k].log_density(x[rows][~own])
 
-    def fill(rows: slice) -> None:
-        for k, kernel in enumerate(kernels):
-            own = codes[rows] == k
-            found[k, rows][own] = kernel.left_out(x[rows][own], tol)
-            found[k, rows][~own] = kernel.log_density(x[rows][~own])
-
-    in_parallel(fill, _tasks(kernels, len(x)))
-    return found.T
-
-
-def _tasks(kernels: Sequence[Kernel], n: int) -> list[slice]:
-    return _spans(n, max(64, -(-n // _MOST_TASKS), _TASK_CELLS // sum(len(kernel.whitened) for kernel in kernels)))
+        size = max(64, -(-len(x) // _MOST_TASKS), _TASK_CELLS // self.normals.counts.sum())
+        in_parallel(fill, _spans(len(x), size))
+        return found.T
 
 
 def _spans(n: int, size: int) -> list[slice]:

@@ -99,7 +99,7 @@ class NearestNeighbors(Method):
     proportions: tuple[float, ...] | None = None
 
     name = "knn_rule"
-    holds_rows = True
+    holds_rows = weighted = True
 
     def __post_init__(self) -> None:
         check_choice("metric", self.metric, (*METRICS, "total"))
@@ -111,10 +111,6 @@ class NearestNeighbors(Method):
     def settled(self, moments: Moments) -> "NearestNeighbors":
         k = math.isqrt(moments.total) if self.k is None else check_count("k", self.k, most=moments.total)
         return replace(self, k=k, proportions=tuple(moments.counts / moments.total))
-
-    @property
-    def weighted(self) -> bool:
-        return True
 
     def fit(self, sample: Sample) -> Votes:
         if sample.weights is not None and not sample.frequencies:

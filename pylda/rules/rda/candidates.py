@@ -11,10 +11,9 @@ import numpy as np
 
 from pylda.core.moments import Moments
 from pylda.rules.rda.choice import Setting
-from pylda.rules.rda.judged_rows import JudgedRows
 from pylda.rules.rda.model import Covariance
 from pylda.rules.rda.screening import Screen
-from pylda.rules.rda.space import Scatter, Scatters, Space, between_squares, within_squares
+from pylda.rules.rda.space import JudgedRows, Scatter, Scatters, Space, between_squares, within_squares
 
 GAMMAS = (0.001, 0.01, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8, 0.95, 1.0)
 # A variance under this, where the average is 1, is taken for rounding.

@@ -13,9 +13,10 @@ from pylda.data import Blueprint, DataLike, MatrixLike, NewData, Sample
 from pylda.data.no_rows import Statistics
 from pylda.display import INTERNAL, Section
 from pylda.errors import PyldaError, listing
-from pylda.fitting.arguments import Prior, read_number
+from pylda.fitting.arguments import Prior
 from pylda.fitting.call import FitOptions, explains_r_arguments
 from pylda.fitting.fit import SampleRule
+from pylda.inputs.arguments import read_number
 from pylda.methods.method import Method
 from pylda.rules.rda.friedman import Friedman
 from pylda.rules.rda.model import Regularised
@@ -76,6 +77,7 @@ class Regularising(Method):
     lambda_: float | None = None
 
     name = "rda"
+    weighted = True
 
     def __post_init__(self) -> None:
         for argument, value in ("gamma", self.gamma), ("lambda_", self.lambda_):
@@ -85,10 +87,6 @@ class Regularising(Method):
     @property
     def title(self) -> str:
         return "rda" if self.needs_only_moments else "rda without both gamma and lambda_"
-
-    @property
-    def weighted(self) -> bool:
-        return True
 
     @property
     def needs_only_moments(self) -> bool:
@@ -106,12 +104,8 @@ class Regularising(Method):
     def _scope(self) -> Scope:
         lambdas = LAMBDAS if self.lambda_ is None else (float(self.lambda_),)
         gamma = None if self.gamma is None else float(self.gamma)
-        return Scope(
-            lambdas,
-            gamma,
-            screening=gamma in (None, 1) and 1 in lambdas,
-            transforming=gamma is None and self.lambda_ is None,
-        )
+        screening, free = gamma in (None, 1) and 1 in lambdas, gamma is None and self.lambda_ is None
+        return Scope(lambdas, gamma, screening=screening, transforming=free)
 
     def screened(self) -> Self:
         if self.needs_only_moments or not self._scope.screening:

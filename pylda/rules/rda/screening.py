@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pylda.core.blocks import row_blocks
-from pylda.rules.rda.judged_rows import JudgedRows
-from pylda.rules.rda.space import Space, between_squares, within_squares
+from pylda.rules.rda.space import JudgedRows, Space, between_squares, within_squares
 
 
 @dataclass(frozen=True, eq=False)

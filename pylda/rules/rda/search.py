@@ -8,8 +8,8 @@ from pylda.errors import PyldaError
 from pylda.methods.blending import Judge, geometric_mean
 from pylda.rules.rda.candidates import LEAST_SEPARATE_GAMMA, Candidates
 from pylda.rules.rda.choice import Choice, Setting, Tails, TriedSetting
-from pylda.rules.rda.judged_rows import JudgedRows
 from pylda.rules.rda.model import DistanceTerm
+from pylda.rules.rda.space import JudgedRows
 
 LAMBDAS = (1.0, 0.3, 0.0)
 STUDENT_DF = 12.0

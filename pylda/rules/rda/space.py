@@ -1,4 +1,4 @@
-"""The coordinates in which covariances are shrunk, and the groups' moments in them."""
+"""The coordinates in which covariances are shrunk, the groups' moments in them, and the rows that judge."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -88,6 +88,23 @@ class Space:
         constants[self.counts == 0] = -np.inf
         basis = self.basis if curved else None
         return Regularised(means, self.centre, self.scale, reach, coefficients, constants, basis, tuple(curved))
+
+
+@dataclass(frozen=True, eq=False)
+class JudgedRows:
+    """Rows `x` of groups `codes`. Each counts `weights` times in a loss; leaving it out takes `removed` cases."""
+
+    x: np.ndarray
+    codes: np.ndarray
+    weights: np.ndarray
+    removed: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> "JudgedRows":
+        return JudgedRows(self.x[rows], self.codes[rows], self.weights[rows], self.removed[rows])
+
+    def inflation(self, counts: np.ndarray) -> np.ndarray:
+        """How much farther each row lies from its group's mean once it is left out."""
+        return counts[self.codes] / (counts[self.codes] - self.removed)
 
 
 def grand_mean(moments: Moments) -> np.ndarray:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pylda.core.blocks import row_blocks
-from pylda.rules.rda.judged_rows import JudgedRows
 
 # Widths to try, in standard deviations: with the origin just beyond the short tail, and with it at the mean.
 _AT_THE_END, _AT_THE_MEAN = (1.0, 0.3), (1.0,)
@@ -34,12 +33,10 @@ class Transformation:
         return x
 
 
-def choose_transformation(cases: JudgedRows) -> Transformation | None:
+def choose_transformation(x: np.ndarray, weights: np.ndarray) -> Transformation | None:
     """For each column, the transformation that leaves it most nearly normal. None if no column needs one."""
-    (n, p), total = cases.x.shape, cases.weights.sum()
-    origins, widths, gains = np.hstack(
-        [_best(cases.x[:, some], cases.weights / total) for some in row_blocks(p, 4 * n)]
-    )
+    (n, p), total = x.shape, weights.sum()
+    origins, widths, gains = np.hstack([_best(x[:, some], weights / total) for some in row_blocks(p, 4 * n)])
     # In a normal column, total/6 times the abnormality is about chi-square on 2 degrees of freedom (Jarque and Bera).
     if np.mean(gains * total / 6 > _CHI_SQUARE) < _LEAST_SHARE:
         return None

@@ -20,11 +20,10 @@ from pylda.methods.splits import inner_folds
 from pylda.methods.tempering import FOLDS
 from pylda.rules.rda.candidates import Candidates, target_scale
 from pylda.rules.rda.choice import Choice
-from pylda.rules.rda.judged_rows import JudgedRows
 from pylda.rules.rda.model import Regularised
 from pylda.rules.rda.normal import TunedPooled, TunedSeparate, as_pooled, as_separate
 from pylda.rules.rda.search import LAMBDAS, Scope, left_out_densities, search, terms_of
-from pylda.rules.rda.space import Space
+from pylda.rules.rda.space import JudgedRows, Space
 from pylda.rules.rda.transformation import Transformation, choose_transformation
 
 # How many ranges from its mean a value may lie, in a column that mostly has one value.
@@ -95,6 +94,9 @@ class Tuner:
     def choice(self) -> Choice:
         return search(self._candidates, self.judged, self.scope)
 
+    def transformation(self) -> Transformation | None:
+        return choose_transformation(self.judged.x, self.judged.weights) if self.scope.transforming else None
+
     def linear_loss(self) -> float:
         """The summed log loss of the best single linear setting, which is quick to find."""
         found = search(self._candidates, self.judged, replace(LINEAR, most=1))
@@ -133,7 +135,7 @@ def _transformed(sample: Sample, transformation: Transformation | None) -> Sampl
 def tuned_rda(sample: Sample, scope: Scope) -> Regularised:
     """The search on the columns as they are or, if a linear rule does better so, with the skewed ones transformed."""
     tuner = Tuner(sample, scope)
-    if not scope.transforming or (transformation := choose_transformation(tuner.judged)) is None:
+    if (transformation := tuner.transformation()) is None:
         return tuner.regularised()
     plain_loss, judges = tuner.linear_loss(), tuner.judges
     tuner = Tuner(_transformed(sample, transformation), scope, judges)  # one at a time, as each copies wide data
@@ -163,7 +165,7 @@ def honest_left_out(sample: Sample, scope: Scope) -> BlockDensities:
 
     The means and covariances are then those of all the other rows. NaN marks a row that is its whole group.
     """
-    transformation = choose_transformation(Tuner(sample, scope).judged) if scope.transforming else None
+    transformation = Tuner(sample, scope).transformation()
     (fold, rests), can_leave = inner_folds(sample, FOLDS), sample.counts[sample.codes] > 1
     choices: dict[bool, list[tuple[np.ndarray, Choice]]] = {}
     model: Any

@@ -10,10 +10,9 @@ from pylda.core.moments import group_moments
 from pylda.methods.blending import Judge
 from pylda.rules.rda.candidates import Candidates, target_scale
 from pylda.rules.rda.choice import Choice, Setting, Tails, TriedSetting
-from pylda.rules.rda.judged_rows import JudgedRows
 from pylda.rules.rda.normal import as_pooled, as_separate
 from pylda.rules.rda.search import blended, terms_of
-from pylda.rules.rda.space import Space
+from pylda.rules.rda.space import JudgedRows, Space
 
 
 def candidates(x, g, scale=None):
