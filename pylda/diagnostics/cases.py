@@ -9,13 +9,13 @@ import pandas as pd
 from pylda.core.columns import Columns
 from pylda.core.moments import Moments, group_rows
 from pylda.data import Groups, MatrixLike, RowLabels, Rows, Sample
-from pylda.data.no_rows import Statistics
 from pylda.diagnostics.mcd import Estimate
+from pylda.display import Result
 from pylda.distances.matrices import read_matrix
 from pylda.distances.metrics import sample_whitening
 from pylda.errors import PyldaError, counted, listing, warn
 from pylda.fitting.fit import SampleRule
-from pylda.fitting.rule import Rule
+from pylda.fitting.rule import fit_if_any
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,9 +120,9 @@ class ChiSquarePlot(NamedTuple):
 
 
 def read_cases(function: str, x: MatrixLike | SampleRule) -> Cases:
-    if isinstance(x, SampleRule):
-        return Cases.of_rows(function, x.rows, x.sample(function))
-    if isinstance(x, Rule | Statistics):
+    if fit := fit_if_any(x, SampleRule):
+        return Cases.of_rows(function, fit.rows, fit.sample(function))
+    if isinstance(x, Result):
         raise PyldaError(f"{function} needs rows, or a fit that holds them, and a {type(x).__name__} has none")
     matrix = read_matrix(x, "x")
     if (moments := matrix.moments()).constant.all():

@@ -13,6 +13,7 @@ from pylda.diagnostics.normal_statistics import henze_zirkler, kurtosis, mardia_
 from pylda.display import INTERNAL, Result, ResultFrame, Section
 from pylda.errors import PyldaError, counted
 from pylda.fitting.fit import SampleRule, read_data, warn_of_constant_columns
+from pylda.fitting.rule import fit_if_any
 from pylda.inference.printing import section_of_tests
 
 # Henze and Zirkler's statistic takes every pair of rows, and in many dimensions its terms are lost to rounding.
@@ -129,7 +130,7 @@ def normality(x: MatrixLike | SampleRule | str, data: DataLike | None = None) ->
 def _read(x: MatrixLike | SampleRule | str, data: DataLike | None) -> Cases:
     if data is None and not isinstance(x, str):
         return read_cases("normality", x)
-    if isinstance(x, SampleRule):
+    if fit_if_any(x, SampleRule):
         raise PyldaError("normality tests a fit's own rows, so it takes no data beside it")
     rows = read_data(x, data, separate=True, needs_memory="normality")
     warn_of_constant_columns(rows.moments(True), rows.blueprint)

@@ -4,15 +4,14 @@ import numpy as np
 import pandas as pd
 
 from pylda.data import MatrixLike
+from pylda.data.sample import each_case
 from pylda.diagnostics.cases import ChiSquarePlot, Stratum, read_cases
 from pylda.diagnostics.mcd import robust_distances
 from pylda.display import ResultFrame
 from pylda.errors import PyldaError, warn
-from pylda.fitting.arguments import read_flag, read_number
 from pylda.fitting.fit import SampleRule
-from pylda.rules.normal.linear import LDA
-
-MOST_ROBUST_CASES = 100_000_000
+from pylda.fitting.rule import fit_if_any
+from pylda.inputs.arguments import read_flag, read_number
 
 
 class Outliers(ResultFrame):
@@ -28,8 +27,8 @@ def outliers(x: MatrixLike | SampleRule, level: float = 0.975, robust: bool = Fa
     Parameters
     ----------
     x : frame, matrix, vector or fit
-        For a fit, each row is measured from the mean of its own group: under the pooled covariance for lda, and
-        otherwise under the group's own.
+        For a fit, each row is measured from the mean of its own group: under the pooled covariance if the rule
+        assumes one, as lda does, and otherwise under the group's own.
     level : float
         A row is an outlier if its distance is beyond this quantile of the chi-square distribution. By default about
         one normal row in 40 is.
@@ -60,7 +59,8 @@ def outliers(x: MatrixLike | SampleRule, level: float = 0.975, robust: bool = Fa
     level = read_number("level", level, 1e-12, 1 - 1e-15, "a probability between 0 and 1, such as 0.975")
     robust = read_flag("robust", robust)
     cases = read_cases("outliers", x)
-    strata = cases.strata("outliers", spare=2 if robust else 1, pooled=isinstance(x, LDA))
+    fit = fit_if_any(x, SampleRule)
+    strata = cases.strata("outliers", spare=2 if robust else 1, pooled=bool(fit and fit.model.linear_form()))
     distances = [
         _robust(stratum) if robust else stratum.estimate.distances(stratum.x, stratum.codes) for stratum in strata
     ]
@@ -79,8 +79,5 @@ def outliers(x: MatrixLike | SampleRule, level: float = 0.975, robust: bool = Fa
 def _robust(stratum: Stratum) -> np.ndarray:
     if stratum.freq is None:
         return robust_distances(stratum.x, stratum.codes, stratum.estimate)
-    if (total := stratum.estimate.moments.total) > MOST_ROBUST_CASES:
-        raise PyldaError(f"robust=True can take {MOST_ROBUST_CASES:,} cases, and freq adds up to {total:,}")
-    counts = stratum.freq.astype(np.intp)
-    rows = np.arange(len(counts)).repeat(counts)
-    return robust_distances(stratum.x.take(rows), stratum.codes[rows], stratum.estimate)[counts.cumsum() - 1]
+    rows, last_copies = each_case(stratum.freq), stratum.freq.astype(np.intp).cumsum() - 1
+    return robust_distances(stratum.x.take(rows), stratum.codes[rows], stratum.estimate)[last_copies]

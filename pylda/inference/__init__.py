@@ -2,8 +2,9 @@
 
 from pylda.inference.box import BoxM, box_m
 from pylda.inference.case_table import AllocationTable, allocation_table
-from pylda.inference.report import LDASummary, QDASummary, RDASummary, summary
+from pylda.inference.report import Summary as RDASummary  # an rda has the summary of any rule
 from pylda.inference.selection import Stepwise, greedy_wilks, stepwise
+from pylda.inference.summaries import LDASummary, QDASummary, summary
 
 __all__ = [
     "AllocationTable",

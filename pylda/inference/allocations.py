@@ -1,83 +1,82 @@
 """The tables of a summary that go back to the fitted rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from pylda.core.decision import map_rows
-from pylda.core.pooled import Discriminants
-from pylda.core.whitening import squared_norms
+from pylda.assessment.printing import square
 from pylda.data import Sample
-from pylda.display import ResultFrame, label
+from pylda.display import INTERNAL, Result, ResultFrame, Table, label
+from pylda.errors import PyldaError
 from pylda.fitting.fit import SampleRule
-from pylda.rules.normal.projection import project
-from pylda.rules.normal.quadratic import QDA
 from pylda.tables import cross_counts
 
 
-@dataclass(frozen=True, eq=False)
-class Allocations:
-    """The fitted rows and their allocation: by leave-one-out for a ``CV=True`` fit, and otherwise by resubstitution."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Allocations(Result):
+    """Where the fitted rows go: held out for a ``CV=True`` fit, and otherwise by resubstitution."""
 
-    fit: SampleRule
-    sample: Sample
-    allocated: np.ndarray
+    fit: SampleRule = field(metadata=INTERNAL)
 
-    @classmethod
-    def of(cls, fit: SampleRule) -> "Allocations":
-        return cls(fit, fit.sample("This table"), fit.allocated(fit.CV))
+    @cached_property
+    def _sample(self) -> Sample:
+        return self.fit.sample("This table")
+
+    @cached_property
+    def _allocated(self) -> np.ndarray:
+        return self.fit.allocated(self.fit.CV)
 
     @property
-    def posterior(self) -> np.ndarray:
+    def _posterior(self) -> np.ndarray:
         positions = self.fit.rows.labels().positions
         return np.asarray(self.fit.posterior.to_numpy()[slice(None) if positions is None else positions])
 
-    def counts(self, times: np.ndarray | None = None) -> np.ndarray:
+    def _counts(self, times: np.ndarray | None = None) -> np.ndarray:
         """The cases in each true and allocated group, or the sums of `times` over them."""
-        weights, groups = self.sample.weights, len(self.sample.levels)
+        weights, groups = self._sample.weights, len(self._sample.levels)
         if weights is not None:  # relative weights add up to the number of rows
-            weights = weights.astype(np.int64) if self.sample.frequencies else weights / weights.mean()
+            weights = weights.astype(np.int64) if self._sample.frequencies else weights / weights.mean()
             times = weights if times is None else times * weights
-        return cross_counts([self.sample.codes, self.allocated], (groups, groups), times)
+        return cross_counts([self._sample.codes, self._allocated], (groups, groups), times)
 
+    @cached_property
+    def confusion(self) -> Table:
+        """True against allocated groups: leave-one-out for a ``CV=True`` fit. It needs the fit's rows."""
+        if isinstance(saved := self.fit.saved_confusion, str):
+            raise PyldaError(saved)
+        return square(self._counts() if saved is None else saved.copy(), self.fit.groups.levels.view())
+
+    @cached_property
     def error_rates(self) -> pd.DataFrame:
-        """Each group's error rate, and their average under the prior."""
-        counts, prior, levels = self.counts(), self.fit.prior_and_cost.prior, self.fit.groups.levels
-        sizes, sure = counts.sum(axis=1), self.counts(self.posterior.max(axis=1))
+        """Each group's error rate and the total, by `count` and by posterior probability, `stratified` or not."""
+        counts, prior, levels = self._counts(), self.fit.prior_and_cost.prior, self.fit.groups.levels
+        sizes, sure = counts.sum(axis=1), self._counts(self._posterior.max(axis=1))
         # The share of the population that is rightly allocated to a group is the mean over all cases of their
         # posterior of it, where they are allocated to it. Stratified, each group's cases count by its prior.
-        rightly = np.column_stack(
-            [prior * counts.diagonal() / sizes, (prior / sizes) @ sure, sure.sum(axis=0) / sizes.sum()]
-        )
-        rates = 1 - rightly / np.where(prior > 0, prior, np.nan)[:, None]
-        rates[:, 0] = 1 - counts.diagonal() / sizes
+        rightly = np.column_stack([(prior / sizes) @ sure, sure.sum(axis=0) / sizes.sum()])
+        rates = 1 - np.column_stack([counts.diagonal() / sizes, rightly / np.where(prior > 0, prior, np.nan)[:, None]])
         table = np.vstack([np.column_stack([prior, rates]), [1, *(prior @ np.nan_to_num(rates))]])
         total = "(Total)" if "Total" in levels else "Total"
         return ResultFrame(table, [*levels, total], ["prior", "count", "stratified", "unstratified"])
 
-    def casewise(self, axes: Discriminants | None, names: pd.Index) -> pd.DataFrame:
-        """A row for each fitted row, with its scores on the `axes`, which have these `names`."""
-        fit, x, posterior, first = self.fit, self.sample.x, self.posterior, self.allocated
-        labels, groups, rows = fit.rows.labels(), fit.groups, np.arange(len(first))
+    @cached_property
+    def casewise(self) -> pd.DataFrame:
+        """Each fitted row's true, allocated and second most probable group, its posteriors, and for lda its scores.
+
+        Unless ``CV=True``, lda and qda add the squared distance ``D2`` to the allocated group, and its ``p_value``.
+        """
+        true, first, posterior = self._sample.codes, self._allocated, self._posterior
+        labels, groups = self.fit.rows.labels(), self.fit.groups
         second = np.where(np.arange(posterior.shape[1]) == first[:, None], -1, posterior).argmax(axis=1)
         numbers = dict(zip((f"P({label(level)})" for level in groups.levels), posterior.T, strict=True))
-        if axes is not None:
-            scores = project(x, axes.centre, axes.scaling, fit.blueprint.columns)
-            numbers |= self._distances(squared_norms(scores - axes.centroids[first]), len(axes.svd))
-            numbers |= dict(zip(names, scores.T, strict=True))
-        elif isinstance(fit, QDA):
-            distances = map_rows(x, fit.model.squared_distances, len(groups.levels), fit.blueprint.columns)
-            numbers |= self._distances(distances[rows, first], x.shape[1])
+        numbers |= self._more_about_cases()
         table = labels.frame(np.column_stack(list(numbers.values())), pd.Index(numbers))
-        for place, (name, codes) in enumerate(
-            {"true": self.sample.codes, "allocated": first, "second": second}.items()
-        ):
+        for place, (name, codes) in enumerate({"true": true, "allocated": first, "second": second}.items()):
             table.insert(place, name, labels.classes(codes, groups, name).array)
         return ResultFrame(table)
 
-    def _distances(self, squared: np.ndarray, df: int) -> dict[str, np.ndarray]:
-        """The columns of distances, unless the others are by leave-one-out, which these are not."""
-        from scipy.special import chdtrc
-
-        return {} if self.fit.CV else {"D2": squared, "p_value": chdtrc(df, squared)}
+    def _more_about_cases(self) -> dict[str, np.ndarray]:
+        """The columns that a kind of fit adds to `casewise`."""
+        return {}

@@ -1,22 +1,23 @@
 """Box's M test that the groups have one covariance matrix."""
 
 from dataclasses import dataclass, field
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from pylda.core.manova import FTest
 from pylda.core.moments import Moments, triangular
-from pylda.data import Blueprint, ColumnLike, DataLike, Groups, MatrixLike, NaAction, Subset, VectorLike
+from pylda.data import Blueprint, DataLike, Groups, MatrixLike
 from pylda.data.no_rows import Statistics, kept_moments
 from pylda.display import INTERNAL, Result, Section, Sentence
 from pylda.errors import PyldaError, listing
-from pylda.fitting.call import given_data
+from pylda.fitting.call import RowOptions, explains_r_arguments, given_data, refuse_data_with_fit, row_options
 from pylda.fitting.fit import SampleRule, read_data
+from pylda.fitting.rule import fit_if_any
 from pylda.inference.printing import p_text
 from pylda.inference.tested import Tested
 from pylda.rules.normal.methods import Quadratic
-from pylda.rules.normal.statistics import refuse_data_with_fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,16 +64,11 @@ def box_sections(test: BoxM) -> list[Section]:
     ]
 
 
+@explains_r_arguments
 def box_m(
     formula: str | MatrixLike | Statistics | SampleRule | None = None,
     data: DataLike | None = None,
-    *,
-    x: MatrixLike | None = None,
-    grouping: VectorLike | None = None,
-    subset: Subset | None = None,
-    na_action: NaAction = "omit",
-    freq: ColumnLike | None = None,
-    weights: ColumnLike | None = None,
+    **options: Unpack[RowOptions],
 ) -> BoxM:
     """Test that the groups have one covariance matrix, as `lda` assumes and `qda` does not.
 
@@ -90,14 +86,13 @@ def box_m(
     >>> round(test.statistic, 2), test.df
     (140.94, 20)
     """
-    options = {"subset": subset, "na_action": na_action, "freq": freq, "weights": weights}
-    if not isinstance(formula, SampleRule):
-        rows = read_data(*given_data("box_m", formula, data, x, grouping), separate=True, own=False, **options)
-        return _box_test(*Tested.of(rows, "Box's M", separate=True), rows.groups)
-    refuse_data_with_fit("box_m", options | {"data": data, "x": x, "grouping": grouping})
-    formula.require_sizes("Box's M")
-    moments, columns = kept_moments(formula.rows, True), formula.columns
-    return _box_test(moments if columns is None else moments.narrowed(columns), formula.blueprint, formula.groups)
+    if fit := fit_if_any(formula, SampleRule):
+        refuse_data_with_fit("box_m", {"data": data, **options})
+        fit.require_sizes("Box's M")
+        return _box_test(kept_moments(fit.rows, True).narrowed(fit.columns), fit.blueprint, fit.groups)
+    given = given_data("box_m", formula, data, options.get("x"), options.get("grouping"))
+    rows = read_data(*given, separate=True, own=False, **row_options(options))
+    return _box_test(*Tested.of(rows, "Box's M", separate=True), rows.groups)
 
 
 def _box_test(moments: Moments, blueprint: Blueprint, labels: Groups) -> BoxM:

@@ -14,10 +14,10 @@ from pylda.data.rows import row_weights
 from pylda.data.variables import evaluate_response
 from pylda.display import INTERNAL, Result, ResultFrame, Section
 from pylda.errors import PyldaError
-from pylda.fitting.rule import joined
+from pylda.fitting.rule import joined, require_fit
 from pylda.formula.syntax import Call, names_in
 from pylda.formula.terms import Plan, grouping_name, sides
-from pylda.inputs.factors import as_factor, recode
+from pylda.inputs.factors import recode
 from pylda.inputs.frames import open_frame
 from pylda.rules.normal.fit import GaussianFit
 
@@ -123,8 +123,7 @@ def allocation_table(fit: GaussianFit, newdata: NewData | None = None) -> Alloca
     <BLANKLINE>
     Correct: 2 of 3 (66.7%)
     """
-    if not isinstance(fit, GaussianFit):
-        raise PyldaError(f"allocation_table needs an lda or qda fit, not {type(fit).__name__}")
+    require_fit("allocation_table", fit, GaussianFit)
     if open_source(newdata) is not None or is_dask(distances := fit.distances(newdata)):
         raise PyldaError("allocation_table lists rows in memory, not in chunks: give one frame of them as newdata")
     distances = ResultFrame(distances)
@@ -165,19 +164,14 @@ def _response(fit: GaussianFit, newdata: NewData, n: int) -> Factor | None:
         values = frame.column(held) if held in frame.names else None
         return [values] * n if held in frame.names and pd.api.types.is_scalar(values) else values
 
-    response = None if fit.formula is None else sides(fit.formula)[0]
+    response = name if fit.formula is None or column(name) is not None else sides(fit.formula)[0]
     if isinstance(response, Call) and len(response.arguments) == 1:
-        name = grouping_name(response) or name  # factor(y) would refuse a group that is new
-    if (values := column(name)) is not None:
-        labels = as_factor(values, name)
-    elif response is None:
+        response = grouping_name(response) or response  # factor(y) would refuse a group that is new
+    columns = {each: column(each) for each in set(names_in(response)) - blueprint.constants.keys()}
+    if not columns or any(values is None for values in columns.values()):
         return None
-    else:
-        columns = {each: column(each) for each in set(names_in(response)) - blueprint.constants.keys()}
-        if not columns or any(values is None for values in columns.values()):
-            return None
-        reader = Reader(open_frame(columns, "newdata"), blueprint.constants, copy.deepcopy(blueprint.states), True)
-        labels = evaluate_response(Plan(response, (), (), True, frozenset()), reader)
+    reader = Reader(open_frame(columns, "newdata"), blueprint.constants, copy.deepcopy(blueprint.states), True)
+    labels = evaluate_response(Plan(response, (), (), True, frozenset()), reader)
     if len(labels.codes) != n:
         raise PyldaError(f"{name!r} has {len(labels.codes):,} values, but newdata has {n:,} rows")
     return labels

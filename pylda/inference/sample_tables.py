@@ -1,6 +1,6 @@
 """The tables of a summary that are about the sample. No prior, method or shrinkage changes their numbers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +12,6 @@ from pylda.core.pooled import Discriminants, Pooled, discriminants
 from pylda.core.whitening import squared_norms
 from pylda.display import INTERNAL, Result, ResultFrame
 from pylda.fitting.fit import SampleRule
-from pylda.rules.normal.fit import GaussianFit
-from pylda.rules.normal.linear import LDA
 from pylda.rules.normal.methods import POOLED_TOL, Linear
 from pylda.rules.normal.statistics import GroupStats, group_stats
 
@@ -46,7 +44,7 @@ class SampleTables(Result):
 
     @property
     def _tol(self) -> float:
-        return min(self.fit.options().tol, POOLED_TOL) if isinstance(self.fit, GaussianFit) else POOLED_TOL
+        return POOLED_TOL
 
     @cached_property
     def _spectrum(self) -> Spectrum:
@@ -104,22 +102,12 @@ class SampleTables(Result):
         index = pd.MultiIndex.from_arrays([self._levels[side] for side in pairs], names=["first", "second"])
         return ResultFrame({"D2": d2, "T2": t2, **tests._asdict(), "p_value": tests.p_value}, index)
 
-    @cached_property
-    def _axes_are_canonical(self) -> bool:
-        """Whether the fit's discriminants are the canonical variates."""
-        fit, found = self.fit, self._spectrum
-        if not isinstance(fit, LDA) or fit.options().robust or fit.options().shrinkage:
-            return False
-        whole = fit.model.whitening.rank == found.p and fit.axes.rank == len(found.eigenvalues)
-        # A single axis does not depend on the prior.
-        return whole and (len(found.eigenvalues) == 1 or np.allclose(fit.prior_and_cost.prior, self._shares, 1e-9, 0))
-
     @property
     def _shares(self) -> np.ndarray:
         return np.asarray(self._moments.weights / self._moments.weights.sum())
 
     def _variate_names(self, count: int) -> pd.Index:
-        return pd.Index([f"{'LD' if self._axes_are_canonical else 'Can'}{i + 1}" for i in range(count)])
+        return pd.Index([f"Can{i + 1}" for i in range(count)])
 
     @cached_property
     def canonical(self) -> pd.DataFrame:
@@ -143,13 +131,11 @@ class SampleTables(Result):
         """The canonical variates, of mean 0 and pooled variance 1, with the signs of `lda` at its default prior."""
         axes = discriminants(self._pooled, self._shares, len(self._levels) - 1, self._tol)
         axes = axes.first(axes.rank)
-        if not self._spectrum.defined:
-            return Discriminants(axes.centre, axes.scaling * np.nan, axes.svd, axes.centroids * np.nan, axes.rank)
-        if isinstance(self.fit, LDA) and self._axes_are_canonical:  # then the fit's signs, which `flip` sets
-            agreement = (axes.centroids * self.fit.axes.centroids[:, : axes.rank]).T @ self._shares
-            for axis in np.flatnonzero(agreement < 0).tolist():
-                axes = axes.flipped(axis)
-        return axes
+        return (
+            axes
+            if self._spectrum.defined
+            else replace(axes, scaling=axes.scaling * np.nan, centroids=axes.centroids * np.nan)
+        )
 
     def _by_variate(self, values: np.ndarray, index: pd.Index) -> pd.DataFrame:
         return ResultFrame(values, index, self._variate_names(values.shape[1]), copy=True)

@@ -1,26 +1,26 @@
 """`stepwise` and `greedy_wilks`: choose terms one at a time, and report each step."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, Unpack
 
 import numpy as np
 import pandas as pd
 
 from pylda.core.manova import wilks_test
-from pylda.data import Blueprint, ColumnLike, DataLike, Label, MatrixLike, NaAction, Origin, Rows, Subset, VectorLike
+from pylda.data import Blueprint, DataLike, Label, MatrixLike, Origin, Rows
 from pylda.data.no_rows import NoRows, Statistics
 from pylda.display import INTERNAL, Result, ResultFrame, Section
 from pylda.errors import check_choice, check_count
-from pylda.fitting.arguments import read_number
-from pylda.fitting.call import FitCall, describe, given_data
+from pylda.fitting.call import FitCall, RowOptions, describe, explains_r_arguments, given_data, row_options
 from pylda.fitting.fit import read_data
-from pylda.formula.syntax import Chain, Expression, deparse, parse
+from pylda.formula.syntax import deparse
+from pylda.formula.terms import sides
 from pylda.inference.printing import section_of_tests
 from pylda.inference.tested import Tested
+from pylda.inputs.arguments import read_number
 from pylda.rules.normal.linear import LDA
 from pylda.rules.normal.methods import Linear, check_pooled
 from pylda.selection import wilks as selection
@@ -75,7 +75,9 @@ class Stepwise(Result):
         # How an interaction's factors are coded depends on the terms before it, so interactions keep their order.
         written = sorted(self.path[-1], key=lambda term: term if len(variables[term]) > 1 else -1)
         terms = " + ".join(blueprint.terms[term].label for term in written)
-        return f"{deparse(_response(self.rows.origin))} ~ {terms or 1}"
+        origin = self.rows.origin
+        response = (origin.formula and sides(origin.formula)[0]) or origin.response or "grouping"
+        return f"{deparse(response)} ~ {terms or 1}"
 
     @cached_property
     def fit(self) -> LDA:
@@ -139,6 +141,7 @@ class Stepwise(Result):
         return sections
 
 
+@explains_r_arguments
 def stepwise(
     formula: str | MatrixLike | Statistics | None = None,
     data: DataLike | None = None,
@@ -148,12 +151,7 @@ def stepwise(
     *,
     criterion: Literal["p_value", "F"] = "p_value",
     tolerance: float | None = None,
-    x: MatrixLike | None = None,
-    grouping: VectorLike | None = None,
-    subset: Subset | None = None,
-    na_action: NaAction = "omit",
-    freq: ColumnLike | None = None,
-    weights: ColumnLike | None = None,
+    **options: Unpack[RowOptions],
 ) -> Stepwise:
     """Select terms by Wilks' lambda, as SAS's STEPDISC and SPSS's stepwise DISCRIMINANT do.
 
@@ -162,7 +160,7 @@ def stepwise(
 
     Parameters
     ----------
-    formula, data, x, grouping, subset, na_action, freq, weights
+    formula, data, **options
         As for `lda`.
     direction : {"both", "forward", "backward"}
         Forward, no term leaves. Backward, all are chosen at the start, and none enters.
@@ -196,22 +194,16 @@ def stepwise(
     if tolerance is not None:
         tolerance = read_number("tolerance", tolerance, 0, math.nextafter(1, 0), "at least 0 and below 1")
     limits = threshold("enter", enter, 3.84), threshold("remove", remove, 2.71)
-    options = {"subset": subset, "na_action": na_action, "freq": freq, "weights": weights}
     thresholds = selection.Thresholds(direction, *limits, criterion, tolerance)
-    return _select("stepwise", ByWilks(thresholds), given_data("stepwise", formula, data, x, grouping), options)
+    return _select("stepwise", ByWilks(thresholds), formula, data, options)
 
 
+@explains_r_arguments
 def greedy_wilks(
     formula: str | MatrixLike | Statistics | None = None,
     data: DataLike | None = None,
     niveau: float = 0.2,
-    *,
-    x: MatrixLike | None = None,
-    grouping: VectorLike | None = None,
-    subset: Subset | None = None,
-    na_action: NaAction = "omit",
-    freq: ColumnLike | None = None,
-    weights: ColumnLike | None = None,
+    **options: Unpack[RowOptions],
 ) -> Stepwise:
     """Select terms forward by Wilks' lambda, as klaR's ``greedy.wilks`` does.
 
@@ -220,7 +212,7 @@ def greedy_wilks(
 
     Parameters
     ----------
-    formula, data, x, grouping, subset, na_action, freq, weights
+    formula, data, **options
         As for `lda`.
     niveau : float
         Stop when no term's partial F test has a p-value below this.
@@ -236,14 +228,12 @@ def greedy_wilks(
     'Species ~ Petal.Length + Sepal.Width + Petal.Width'
     """
     thresholds = selection.Thresholds("forward", read_number("niveau", niveau, 5e-324, 1, "above 0 and at most 1"))
-    options = {"subset": subset, "na_action": na_action, "freq": freq, "weights": weights}
-    given = given_data("greedy_wilks", formula, data, x, grouping)
-    return _select("greedy_wilks", ByWilks(thresholds), given, options)
+    return _select("greedy_wilks", ByWilks(thresholds), formula, data, options)
 
 
-def _select(function: str, selector: ByWilks, given: tuple[object, object], options: Mapping[str, object]) -> Stepwise:
-    first, second = given
-    rows = read_data(first, second, **options)
+def _select(function: str, selector: ByWilks, formula: object, data: object, options: RowOptions) -> Stepwise:
+    first, second = given_data(function, formula, data, options.get("x"), options.get("grouping"))
+    rows = read_data(first, second, **row_options(options))
     tested = Tested.of(rows, function, separate=False)
     check_pooled(tested.moments, tested.blueprint)
     path: list[tuple[int, ...]] = []
@@ -263,8 +253,8 @@ def _select(function: str, selector: ByWilks, given: tuple[object, object], opti
         steps = steps[[*_OVERALL, *_TO_ENTER]]
     else:
         steps["action"] = ["entered" if len(new) > len(old) else "removed" for old, new in pairwise(path)]
-    data = {"data": second} if isinstance(first, str) else {"x": first, "grouping": second}
-    shown = describe(data | dict(options), Linear()) | {"select": repr(selector)}
+    given = {"data": second} if isinstance(first, str) else {"x": first, "grouping": second}
+    shown = describe(given | row_options(options), Linear()) | {"select": repr(selector)}
     return Stepwise(steps, selector, tested, path, rows, FitCall(Linear(), None, selector, True, shown))
 
 
@@ -284,11 +274,3 @@ def _step(before: selection.ChosenTerms, after: selection.ChosenTerms, term: int
 def _term_labels(blueprint: Blueprint, origin: Origin) -> pd.Index:
     """The terms as a formula spells them; for a matrix, its columns."""
     return blueprint.columns if origin.formula is None else pd.Index([term.label for term in blueprint.terms])
-
-
-def _response(origin: Origin) -> Expression:
-    if origin.formula is None:
-        return origin.response or "grouping"
-    sides = parse(origin.formula)
-    assert isinstance(sides, Chain)
-    return sides.operands[0]

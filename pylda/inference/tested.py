@@ -21,6 +21,5 @@ class Tested(NamedTuple):
         require_sizes(rows, purpose)
         moments, blueprint = rows.moments(separate).normalised(), rows.blueprint
         warn_of_constant_columns(moments, blueprint)
-        if (columns := varying_columns(moments)) is None:
-            return cls(moments, blueprint)
+        columns = varying_columns(moments)
         return cls(moments.narrowed(columns), blueprint.narrowed(columns))

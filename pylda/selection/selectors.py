@@ -2,31 +2,27 @@
 
 import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
-from pylda.core.moments import Moments
+from pylda.core.moments import Moments, group_rows
+from pylda.core.rank import mean_gaps
 from pylda.data import Blueprint
 from pylda.errors import PyldaError, check_count
 from pylda.formula.syntax import Expression
 from pylda.formula.terms import Run
-from pylda.selection.wilks import (
-    CandidateTerms,
-    ChosenTerms,
-    Direction,
-    LeftOut,
-    Thresholds,
-    ranking,
-    search,
-    search_each,
-)
+from pylda.selection.wilks import CandidateTerms, ChosenTerms, Direction, Thresholds, ranking, search, search_each
 
 # Some rows, their groups and their weights -> each choice of columns, with the rows without which it is made.
 Choices: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], Iterator[tuple[list[int], np.ndarray]]]
+_SearchEach: TypeAlias = Callable[[ChosenTerms], Iterator[tuple[Sequence[int], np.ndarray]]]
 
+_MOST_LEVERAGE = 0.999
 _DIRECTIONS: dict[str, Direction] = {"forward": "forward", "backward": "backward", "stepwise": "both"}
 
 
@@ -59,12 +55,9 @@ class ByWilks(Selector):
     thresholds: Thresholds
 
     def __repr__(self) -> str:
-        own = self.thresholds
-        if own == Thresholds(own.direction):
-            return repr(self._name)
-        names = [option.name for option in fields(own)[1:]]
-        changed = {name: value for name in names if (value := vars(own)[name]) != vars(Thresholds())[name]}
-        return f"<{self._name}: {', '.join(f'{name} = {value!r}' for name, value in changed.items())}>"
+        usual = vars(Thresholds(self.thresholds.direction))
+        changed = [f"{name} = {value!r}" for name, value in vars(self.thresholds).items() if value != usual[name]]
+        return f"<{self._name}: {', '.join(changed)}>" if changed else repr(self._name)
 
     @property
     def _name(self) -> str:
@@ -85,24 +78,12 @@ class ByWilks(Selector):
         return search(empty, self.thresholds)
 
     def terms(self, moments: Moments, candidates: CandidateTerms) -> list[int]:
-        chosen: tuple[int, ...] = ()
-        for subset in self.path(moments, candidates):
-            chosen = subset.terms
-        return _after_perfect(list(chosen), moments, candidates)
+        (last,) = deque(self.path(moments, candidates), maxlen=1)
+        return _after_perfect(list(last.terms), moments, candidates)
 
     def choose_each(self, moments: Moments, blueprint: Blueprint) -> Choices | None:
-        candidates = candidates_of(blueprint)
-        empty = ChosenTerms.empty(moments, candidates, self.thresholds.tolerance)
-        if moments.constant.any() or len(moments.unit) >= empty.within_dof:
-            return None
-        samples = LeftOut(moments, empty)
-
-        def choices(x: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
-            subset, covered = samples.subset(x, codes, weights, jointly=True)
-            for terms, own in search_each(subset, self.thresholds):
-                yield candidates.columns(terms), covered[own]
-
-        return choices
+        empty = ChosenTerms.empty(moments, candidates_of(blueprint), self.thresholds.tolerance)
+        return _without_each_row(moments, empty, partial(search_each, thresholds=self.thresholds), jointly=True)
 
 
 @dataclass(frozen=True)
@@ -120,21 +101,42 @@ class HighestF(Selector):
         return _after_perfect(best.tolist(), moments, candidates)[: self.count]
 
     def choose_each(self, moments: Moments, blueprint: Blueprint) -> Choices | None:
-        candidates = candidates_of(blueprint)
-        empty, jointly = ChosenTerms.empty(moments, candidates), len(candidates) < len(moments.unit)
-        if moments.constant.any() or (jointly and len(moments.unit) >= empty.within_dof):
-            return None
-        samples = LeftOut(moments, empty)
+        empty = ChosenTerms.empty(moments, candidates_of(blueprint))
+        return _without_each_row(moments, empty, self._best_each, jointly=len(empty.candidates) < len(moments.unit))
 
-        def choices(x: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
-            subset, covered = samples.subset(x, codes, weights, jointly)
-            best = np.sort(ranking(subset)[:, : self.count])
-            while len(covered):
-                same = (best == best[0]).all(axis=1)
-                yield candidates.columns(best[0].tolist()), covered[same]
-                best, covered = best[~same], covered[~same]
+    def _best_each(self, empty: ChosenTerms) -> Iterator[tuple[Sequence[int], np.ndarray]]:
+        choices, made = np.unique(np.sort(ranking(empty)[:, : self.count]), axis=0, return_inverse=True)
+        return zip(choices.tolist(), group_rows(made.ravel(), len(choices)), strict=True)
 
-        return choices
+
+def _without_each_row(moments: Moments, empty: ChosenTerms, search_all: _SearchEach, jointly: bool) -> Choices | None:
+    """Make a search in many samples at once, each of which lacks one case of the sample with these moments.
+
+    That leaves out a case that alone spans a column or, if columns are read `jointly`, a combination of them, and
+    one that is all of its group. Without such a case the tests have other degrees of freedom.
+    """
+    if moments.constant.any() or (jointly and len(moments.unit) >= empty.within_dof):
+        return None
+    inverses = [np.linalg.pinv(sweep.root, rcond=1e-12) for sweep in (empty.within, empty.total)]
+
+    def choices(x: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
+        about_group = x - moments.means[codes]
+        about_all = about_group + mean_gaps(moments)[codes]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # A case of weight w, among cases of weight m, adds rr' w m/(m - w) to their scatter.
+            within, total = (
+                residuals * moments.unit * np.sqrt(weights / (1 - weights / among))[:, None]
+                for residuals, among in ((about_group, moments.weights[codes]), (about_all, moments.weights.sum()))
+            )
+            inner, outer = within @ inverses[0], total @ inverses[1]
+        leverages = np.maximum(np.vecdot(inner, inner), np.vecdot(outer, outer)) if jointly else (within**2).max(axis=1)
+        covered = np.flatnonzero((leverages < _MOST_LEVERAGE) & (moments.counts[codes] > 1))
+        for terms, own in search_all(
+            replace(empty.lacking(inner[covered], outer[covered]), within_dof=empty.within_dof - 1)
+        ):
+            yield empty.candidates.columns(terms), covered[own]
+
+    return choices
 
 
 def _after_perfect(terms: list[int], moments: Moments, candidates: CandidateTerms) -> list[int]:

@@ -25,9 +25,9 @@ class Sweep:
         Each other column's sum of squares about its regression on them. It is NaN for the swept ones.
     log_det : float
         The log determinant of the swept columns' scatter.
-    left_out : ndarray or None
-        A row v for each of several samples that lack one case. Such a sample's scatter is R'(I - vv')R. The methods
-        that answer for each sample give one row if this is None.
+    left_out : ndarray
+        A row v for each of several samples that lack one case. Such a sample's scatter is R'(I - vv')R. One row of
+        zeros stands for the whole sample.
     """
 
     root: np.ndarray
@@ -35,14 +35,14 @@ class Sweep:
     columns: list[int]
     duals: np.ndarray
     unexplained: np.ndarray
-    log_det: float = 0.0
-    left_out: np.ndarray | None = None
+    log_det: float
+    left_out: np.ndarray
 
     @classmethod
     def of(cls, root: np.ndarray) -> "Sweep":
         """The scatter, swept on nothing."""
         squares = squared_norms(root.T)
-        return cls(root, squares, [], root[:, :0], squares)
+        return cls(root, squares, [], root[:, :0], squares, 0.0, np.zeros((1, len(root))))
 
     def on(self, column: int) -> "Sweep":
         """Swept on one more column."""
@@ -87,14 +87,10 @@ class Sweep:
     @cached_property
     def shares_kept(self) -> np.ndarray:
         """For each sample, the share of the swept columns' determinant that is left without its case."""
-        if self.left_out is None:
-            return np.ones(1)
         return 1 - np.vecdot(self.left_out @ self.swept, self.left_out @ self.duals)
 
     def unexplained_in_each(self) -> np.ndarray:
         """`unexplained`, with a row for each sample."""
-        if self.left_out is None:
-            return self.unexplained[None]
         own = self.residuals(self.left_out.T).T @ self.root
         return self.unexplained - own**2 / self.shares_kept[:, None]
 
@@ -104,11 +100,8 @@ class Sweep:
         The blocks are `orthogonalised` residuals or duals, and `used` says which of their columns count.
         """
         squares = np.where(used, np.einsum("rbj,rbj->bj", blocks, blocks), 1)
-        changes = np.log(squares).sum(axis=1)[None]
-        if self.left_out is None:
-            return changes
         own = np.tensordot(self.left_out, blocks * (used / np.sqrt(squares)), 1)
-        return changes + np.log1p(-sign * np.vecdot(own, own) / self.shares_kept[:, None])
+        return np.log(squares).sum(axis=1) + np.log1p(-sign * np.vecdot(own, own) / self.shares_kept[:, None])
 
 
 def orthogonalised(within: np.ndarray, total: np.ndarray, floors: np.ndarray) -> np.ndarray:

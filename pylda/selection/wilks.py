@@ -14,14 +14,13 @@ import numpy as np
 
 from pylda.core.manova import FTest, Numbers, between_root, wilks_test
 from pylda.core.moments import Moments, stack_roots
-from pylda.core.rank import dimensions, mean_gaps, rounding
+from pylda.core.rank import dimensions, rounding
 from pylda.selection.sweep import Sweep, orthogonalised
 
 Direction: TypeAlias = Literal["forward", "backward", "both"]
 _Subsets: TypeAlias = frozenset[frozenset[int]]
 # By default a column is collinear with others if they leave less than this of its sum of squares within groups.
 _TOLERANCE = 1e-8
-_MOST_LEVERAGE = 0.999
 # Terms that agree this closely add the same information, and the first of them is taken.
 _TIE = 1e-10
 
@@ -120,11 +119,9 @@ class ChosenTerms:
         columns = self.candidates.columns([term])
         return min(share(self.within, j) for j in columns), min(share(self.total, j) for j in columns)
 
-    def for_samples(self, everyone: "ChosenTerms", samples: np.ndarray) -> "ChosenTerms":
-        """The same terms, in these of the samples of `everyone` that lack a row."""
-        assert everyone.within.left_out is not None and everyone.total.left_out is not None
-        within = replace(self.within, left_out=everyone.within.left_out[samples])
-        return replace(self, within=within, total=replace(self.total, left_out=everyone.total.left_out[samples]))
+    def lacking(self, within: np.ndarray, total: np.ndarray) -> "ChosenTerms":
+        """The same terms in some samples that each lack a row, given as the sweeps' `left_out`."""
+        return replace(self, within=replace(self.within, left_out=within), total=replace(self.total, left_out=total))
 
     def entering(self, term: int) -> "ChosenTerms":
         return replace(self, terms=(*self.terms, term))._swept_on(self.candidates.columns([term]))
@@ -295,7 +292,9 @@ def search_each(empty: ChosenTerms, thresholds: Thresholds) -> Iterator[tuple[tu
     while branches:
         standing, branches = branches, {}
         for (_, given_up), (subset, samples) in standing.items():
-            moves = _next_terms(subset.for_samples(empty, samples), thresholds)
+            moves = _next_terms(
+                subset.lacking(empty.within.left_out[samples], empty.total.left_out[samples]), thresholds
+            )
             for term in np.unique(moves).tolist():
                 own = samples[moves == term]
                 key = frozenset(subset.terms) ^ {term}, _given_up(given_up, subset, term, thresholds)
@@ -320,34 +319,3 @@ def ranking(subset: ChosenTerms) -> np.ndarray:
         scores[:, term] = np.fmax.reduce(scores[:, [term, *margins]], axis=1)
     varies = np.flatnonzero(tests.widths)
     return varies[np.argsort(scores[:, varies], axis=1, kind="stable")]
-
-
-class LeftOut:
-    """The samples that each lack one case of a whole sample, whose moments are normalised."""
-
-    def __init__(self, moments: Moments, empty: ChosenTerms) -> None:
-        self.moments, self.empty = moments, empty
-        self.inverses = [np.linalg.pinv(sweep.root, rcond=1e-12) for sweep in (empty.within, empty.total)]
-
-    def subset(
-        self, x: np.ndarray, codes: np.ndarray, weights: np.ndarray, jointly: bool
-    ) -> tuple[ChosenTerms, np.ndarray]:
-        """The empty subset in the samples that lack these cases, and the positions of the cases that it covers.
-
-        It leaves out a case that alone spans a column or, if columns are read `jointly`, a combination of them, and
-        one that is all of its group. Without such a case the tests have other degrees of freedom.
-        """
-        moments, empty = self.moments, self.empty
-        about_group = x - moments.means[codes]
-        about_all = about_group + mean_gaps(moments)[codes]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            # A case of weight w, among cases of weight m, adds rr' w m/(m - w) to their scatter.
-            within, total = (
-                residuals * moments.unit * np.sqrt(weights / (1 - weights / among))[:, None]
-                for residuals, among in ((about_group, moments.weights[codes]), (about_all, moments.weights.sum()))
-            )
-            inner, outer = within @ self.inverses[0], total @ self.inverses[1]
-        leverages = np.maximum(np.vecdot(inner, inner), np.vecdot(outer, outer)) if jointly else (within**2).max(axis=1)
-        covered = np.flatnonzero((leverages < _MOST_LEVERAGE) & (moments.counts[codes] > 1))
-        sweeps = replace(empty.within, left_out=inner[covered]), replace(empty.total, left_out=outer[covered])
-        return replace(empty, within=sweeps[0], total=sweeps[1], within_dof=empty.within_dof - 1), covered

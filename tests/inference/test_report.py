@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+import pylda
 from pylda import PyldaError, PyldaWarning, dataset, lda, qda, summary, table
 
 RECORDED = json.loads((Path(__file__).parents[1] / "reference" / "inference.json").read_text())["tests"]
@@ -234,5 +235,15 @@ def test_exports_keep_labels_as_text():
 
 
 def test_needs_a_fit():
-    with pytest.raises(PyldaError, match="lda or qda fit, not DataFrame"):
+    with pytest.raises(PyldaError, match="fitted to data, not DataFrame"):
         summary(IRIS)
+
+
+@pytest.mark.parametrize("learn", [pylda.knn_rule, pylda.kernel_rule, pylda.fisher_rule, pylda.rda])
+def test_any_rule_has_the_tables_about_its_sample_and_its_cases(learn):
+    fit = learn("Species ~ .", IRIS)
+    report = summary(fit)
+    pd.testing.assert_frame_equal(report.manova, summary(lda("Species ~ .", IRIS)).manova)
+    assert np.trace(report.confusion) == (fit.class_ == IRIS.Species).sum()
+    assert report.casewise.allocated.tolist() == fit.class_.tolist()
+    assert ("Chosen from" in str(report)) == (fit.tuning is not None)

@@ -208,7 +208,7 @@ def test_rda_with_a_perfect_marker():
     report = summary(fit)
     assert report.univariate.F["marker"] == np.inf and report.manova.isna().all().all()
     assert_allclose(report.casewise.filter(like="P("), fit.posterior)
-    assert "regularised estimates" in " ".join(report.notes) and "115 of 115 correct" in str(report)
+    assert "own estimates" in " ".join(report.notes) and "115 of 115 correct" in str(report)
     assert "Left out" in str(summary(rda(X, G, keep_rows=False)))
 
 
