@@ -7,7 +7,7 @@ import numpy as np
 from pylda.core.whitening import Whitening
 
 
-class Quadratic(NamedTuple):
+class QuadraticTerm(NamedTuple):
     """Adds -weight D/2 to the log density of group k, where D = |whitenings[k].apply(u - means[k])|^2.
 
     With a `ScoringForm.basis`, D also has the squared length outside it, divided by ``outside_variances[k]``.
@@ -33,7 +33,7 @@ class ScoringForm(NamedTuple):
     centre: np.ndarray
     coefficients: np.ndarray
     constants: np.ndarray
-    quadratics: tuple[Quadratic, ...] = ()
+    quadratics: tuple[QuadraticTerm, ...] = ()
     asinh: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
     reach: np.ndarray | float = np.inf
     scale: np.ndarray | float = 1.0
@@ -43,3 +43,8 @@ class ScoringForm(NamedTuple):
     def linear(self) -> bool:
         """Whether the coefficients and constants alone give the log densities, however far out a row lies."""
         return not self.quadratics and self.asinh is None and bool(np.isinf(self.reach).all())
+
+    everywhere = linear
+
+
+Quadratic = QuadraticTerm

@@ -8,16 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from pylda.assessment import (
-    Calibration,
-    Confusion,
-    CrossValidation,
-    ErrorRate,
-    Intervals,
-    Misclassification,
-    PermutationTest,
-    Roc,
-)
+from pylda import assessment
 from pylda.diagnostics import Normality, Outliers
 from pylda.display import Table
 from pylda.distances.nearest import MetricComparison
@@ -132,14 +123,14 @@ def _framed(draw: Callable[..., Axes]) -> Callable[..., Axes]:
 
 
 plot.register(Table, _framed(results.plot_table))
-plot.register(CrossValidation, _framed(validation.plot_cross_validation))
-plot.register(Roc, _framed(validation.plot_roc))
-plot.register(Calibration, _framed(validation.plot_calibration))
-plot.register(Intervals, _framed(validation.plot_coefficients))
-plot.register(Confusion, _framed(results.plot_confusion))
-plot.register(ErrorRate, _framed(results.plot_error_rate))
-plot.register(Misclassification, _framed(results.plot_misclassification))
-plot.register(PermutationTest, _framed(results.plot_permutations))
+plot.register(assessment.CrossValidation, _framed(validation.plot_cross_validation))
+plot.register(assessment.Roc, _framed(validation.plot_roc))
+plot.register(assessment.Calibration, _framed(validation.plot_calibration))
+plot.register(assessment.Intervals, _framed(validation.plot_coefficients))
+plot.register(assessment.Confusion, _framed(results.plot_confusion))
+plot.register(assessment.ErrorRate, _framed(results.plot_error_rate))
+plot.register(assessment.Misclassification, _framed(results.plot_misclassification))
+plot.register(assessment.PermutationTest, _framed(results.plot_permutations))
 plot.register(Stepwise, _framed(results.plot_steps))
 plot.register(BoxM, _framed(results.plot_box_m))
 plot.register(Normality, _framed(plot_chi_square))

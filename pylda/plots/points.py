@@ -7,7 +7,7 @@ import numpy as np
 
 from pylda.core.moments import Moments, group_rows
 from pylda.core.populations import Population
-from pylda.fitting.arguments import read_number
+from pylda.inputs.arguments import read_number
 from pylda.plots.canvas import AS_TEXT, FEW_GROUPS, INK, Axes, Entry, Look, group_keys, key, swatch
 from pylda.plots.style import Appearance
 

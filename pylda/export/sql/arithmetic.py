@@ -84,8 +84,8 @@ def extreme(relation: str, a: str, b: str, ignore_missing: bool) -> str:
 
 def polynomials(query: Query, x: str, state: State) -> list[str]:
     """``poly``, by its three-term recurrence."""
-    shifts, norms = state["recurrence"]["alpha"], state["recurrence"]["norms2"]
-    z = query.named(f"({x} - {number(state['center'])}) / {number(state['range'])}")
+    shifts, norms = state["alpha"], state["squared_norms"]
+    z = query.named(f"({x} - {number(state['centre'])}) / {number(state['range'])}")
     monic = ["1e0"]
     for k in range(len(shifts)):
         earlier = f" - {number(norms[k] / norms[k - 1])} * {monic[-2]}" if k else ""

@@ -15,12 +15,8 @@ from pylda.export.sql.densities import MAX_COEFFICIENTS, log_densities
 from pylda.export.sql.query import MAX_COLUMNS, Query, case, number, string, total
 from pylda.export.sql.terms import design_columns
 from pylda.fitting.arguments import Cost, read_cost
-from pylda.fitting.fit import SampleRule
 from pylda.fitting.rule import Rule
 from pylda.formula.syntax import Call, Selection, names_in
-from pylda.rules.normal.linear import LDA
-from pylda.rules.normal.quadratic import QDA
-from pylda.rules.rda.fit import RDA
 
 # The largest of this many values is found in one step, by comparing each with the others.
 _HEAT = 6
@@ -66,8 +62,8 @@ def scoring_sql(
     >>> database.close()
     """
     fit = check_rule("scoring_sql", fit)
-    if not isinstance(fit, LDA | QDA | RDA):
-        name = fit.asked.method.name if isinstance(fit, SampleRule) else type(fit).__name__
+    if (form := fit.scoring_form()) is None:
+        name = fit.asked.method.name if hasattr(fit, "asked") else type(fit).__name__
         raise PyldaError(f"scoring_sql needs a fit from lda, qda or rda, not {name}")
     levels, width = fit.groups.levels, len(fit.blueprint.columns)
     if width + 1 > MAX_COLUMNS or 2 * len(levels) + 2 > MAX_COLUMNS:
@@ -84,7 +80,7 @@ def scoring_sql(
     query = Query(table if isinstance(table, tuple) else (table,))
     outputs = list(map(query.column, kept))
     x = design_columns(query, fit.blueprint, _sources(fit.blueprint, columns))
-    is_best, posteriors = _decided(query, log_densities(query, fit, x), fit.prior_and_cost.prior, costs)
+    is_best, posteriors = _decided(query, log_densities(query, form, x), fit.prior_and_cost.prior, costs)
     outputs += [case(zip(is_best, _literals(levels.tolist()), strict=True)), *posteriors]
     return query.select(list(zip(outputs, names, strict=True)))
 

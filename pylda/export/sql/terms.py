@@ -9,6 +9,7 @@ import itertools
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
+from typing import cast
 
 import numpy as np
 
@@ -83,8 +84,7 @@ class _Translator:
             return self._variable(name)
         if isinstance(tree, Selection):
             return Numbers([column for name in tree.variables for column in columns_of(self._variable(name))])
-        assert isinstance(tree, Call | Chain)
-        found = self._call(tree) if isinstance(tree, Call) else self._chain(tree)
+        found = self._call(tree) if isinstance(tree, Call) else self._chain(cast(Chain, tree))
         return found._replace(columns=list(map(self.query.short, found.columns))) if type(found) is Numbers else found
 
     def _is_fixed(self, tree: Expression) -> bool:
@@ -102,6 +102,13 @@ class _Translator:
         with np.errstate(all="ignore"):
             return evaluate(tree, lambda name: known.get(name, self.blueprint.inputs.get(name, np.empty(0))), states)
 
+    def _applied(self, tree: Call | Chain, values: Sequence[SqlValue | None], state: State | None = None) -> Value:
+        """Evaluate a call or a chain on these constants, in place of its own branches."""
+        given = {f"\0{i}": _constant(value) for i, value in enumerate(values) if value is not None}
+        branches = tuple(_NULL if value is None else f"\0{i}" for i, value in enumerate(values))
+        stand_in = tree._replace(arguments=branches) if isinstance(tree, Call) else tree._replace(operands=branches)
+        return self._evaluated(stand_in, given, state)
+
     def _variable(self, name: str) -> SqlValue:
         fitted, column = self.blueprint.inputs.get(name), self.query.column(self.sources[name])
         if isinstance(fitted, Matrix):
@@ -111,9 +118,7 @@ class _Translator:
         as_numbers = Numbers([self.query.named(case([(f"{cast} = {column} OR ABS({cast}) > 9e15", cast)]))], column)
         if fitted is None:
             return as_numbers
-        if fitted.kind == "date":
-            raise PyldaError("it reads dates or times, which engines store differently")
-        refuse_times(fitted.levels)
+        refuse_times(fitted.levels, fitted.kind)
         numeric = bool(fitted.levels) and all(isinstance(level, int | float) for level in fitted.levels)
         # Labels that differ in case differ, whatever the column's collation. Joining two strings drops it in SQLite.
         labels = Labels(as_numbers if numeric else self.query.named(f"CAST({column} AS TEXT) || ''"), fitted.kind)
@@ -126,17 +131,11 @@ class _Translator:
         if math.prod(sizes) > MAX_LOOKUP:
             raise PyldaError(f"it has over {MAX_LOOKUP:,} combinations of levels")
         grid = np.indices(sizes).reshape(len(sizes), -1) - 1
-        given: dict[str, Value] = {}
-        for i, value in enumerate(values):
-            if isinstance(value, Codes):
-                given[f"\0{i}"] = Factor(grid[list(factors).index(i)], value.levels, value.kind)
-            elif isinstance(value, np.ndarray | Factor | Matrix):
-                given[f"\0{i}"] = value
-        branches = tuple(_NULL if value is None else f"\0{i}" for i, value in enumerate(values))
-        stand_in = tree._replace(arguments=branches) if isinstance(tree, Call) else tree._replace(operands=branches)
+        listed = {i: Factor(codes, f.levels, f.kind) for (i, f), codes in zip(factors.items(), grid, strict=True)}
+        table = self._applied(tree, [listed.get(i, value) for i, value in enumerate(values)], state)
         strides = [math.prod(sizes[i + 1 :]) for i in range(len(sizes))]
         places = (f"COALESCE({f.sql} + 1, 0) * {stride}" for f, stride in zip(factors.values(), strides, strict=True))
-        return self._lookup(self.query.named(" + ".join(places)), self._evaluated(stand_in, given, state))
+        return self._lookup(self.query.named(" + ".join(places)), table)
 
     def _lookup(self, row: str, table: Value) -> SqlValue:
         if not isinstance(table, Factor):
@@ -161,12 +160,10 @@ class _Translator:
 
     def _crossed(self, tree: Call | Chain, values: Sequence[SqlValue | None]) -> SqlValue:
         """Factors joined by ``:`` or by ``interaction``, whose state has each one's levels."""
-        state, places = self.blueprint.states[tree], map(str, itertools.count())
-        keywords = tree.keywords if isinstance(tree, Call) else ("",) * len(values)
-        pairs = zip(keywords, values, strict=True)
-        closed = [
-            value if key or value is None else self._learnt_levels(value, state[next(places)]) for key, value in pairs
-        ]
+        state = self.blueprint.states[tree]
+        factors = iter(state["factors"])
+        pairs = zip(tree.keywords if isinstance(tree, Call) else ("",) * len(values), values, strict=True)
+        closed = [value if key or value is None else self._learnt_levels(value, next(factors)) for key, value in pairs]
         return self._tabulated(tree, closed, state)
 
     def _operate(self, operator: str, left: SqlValue, right: SqlValue) -> SqlValue:
@@ -175,12 +172,9 @@ class _Translator:
             raise PyldaError("the right side of %in% depends on the other rows")
         if not any(isinstance(side, Numbers | Labels) for side in sides):
             chain = Chain(("a", "b"), (operator,))
-            if isinstance(left, Codes) or isinstance(right, Codes):
-                return self._tabulated(chain, sides)
-            assert not isinstance(left, Numbers | Labels) and not isinstance(right, Numbers | Labels)
-            return self._evaluated(chain, {"a": left, "b": right})
+            return self._applied(chain, sides) if all(map(is_constant, sides)) else self._tabulated(chain, sides)
         if operator == "%in%":
-            assert isinstance(right, np.ndarray | Factor)
+            right = cast(np.ndarray | Factor, right)
             listed = f"{coded(query, left, entries(right)).sql} IS NOT NULL"
             return truth(query, f"{listed} OR {self._missing(left)}" if is_missing(right).any() else listed)
         if operator in ("==", "!=") and any(map(_is_labelled, sides)):
@@ -226,8 +220,7 @@ class _Translator:
             raise PyldaError(f"{next(names_in(tree))!r} is a matrix, and a table's column holds one number")
         values = [None if argument == _NULL else self.value(argument) for argument in tree.arguments]
         state, first = self.blueprint.states.get(tree, {}), values[0]
-        if name in ("(", "I", "+", "-", "!"):
-            assert first is not None
+        if first is not None and name in ("(", "I", "+", "-", "!"):
             if name == "!":
                 return truth(query, f"{known_number(query, first)} = 0")
             return first if name in ("(", "I") else Numbers([f"({name}{x})" for x in columns_of(first)])
@@ -250,15 +243,11 @@ class _Translator:
 
     def _cut(self, tree: Call, values: Sequence[SqlValue | None], x: SqlValue, state: State) -> SqlValue:
         """Each break, and each stretch between two, has one result, which `cut` itself gives."""
-        ends, column = state["ends"], known_number(self.query, x)
+        ends, column = state["breaks"], known_number(self.query, x)
         points = np.column_stack([np.nextafter(ends, -np.inf), ends]).ravel()
-        given = {
-            f"\0{i}": points if value is x else _constant(value) for i, value in enumerate(values) if value is not None
-        }
-        arguments = tuple(_NULL if value is None else f"\0{i}" for i, value in enumerate(values))
         tests = [f"{column} {relation} {number(end)}" for end in ends for relation in ("<", "=")]
         place = self.query.named(case((test, str(i)) for i, test in enumerate(tests)))
-        return self._lookup(place, self._evaluated(tree._replace(arguments=arguments), given, state))
+        return self._lookup(place, self._applied(tree, [points if value is x else value for value in values], state))
 
     def _of_any_values(self, name: str, named: Mapping[str, SqlValue]) -> SqlValue:
         query = self.query
@@ -273,8 +262,7 @@ class _Translator:
         x = named["x"]
         if name == "is.na":
             return truth(query, self._missing(x))
-        held = x.held if isinstance(x, Labels) else x
-        assert isinstance(held, str | Numbers)
+        held = x.held if isinstance(x, Labels) else cast(Numbers, x)
         if name == "as.character":
             return Labels(held, "text")
         if isinstance(held, str):
@@ -313,7 +301,7 @@ class _Translator:
             case "round":
                 return [arithmetic.rounded(query, x, option("digits", 0)) for x in columns]
             case "scale":
-                settings = zip(columns, state["center"], state["scale"], strict=True)
+                settings = zip(columns, state["centre"], state["scale"], strict=True)
                 return [f"(({x} - {number(centre)}) / {number(spread)})" for x, centre, spread in settings]
             case "poly" if state:
                 return arithmetic.polynomials(query, columns[0], state)

@@ -68,8 +68,8 @@ def known_number(query: Query, value: SqlValue) -> str:
     return column if is_constant(value) else query.named(known(query.named(column)))
 
 
-def refuse_times(levels: Sequence[Hashable]) -> None:
-    if any(isinstance(level, _TIMES) for level in levels):
+def refuse_times(levels: Sequence[Hashable], kind: Kind | None = None) -> None:
+    if kind == "date" or any(isinstance(level, _TIMES) for level in levels):
         raise PyldaError("it reads dates or times, which engines store differently")
 
 

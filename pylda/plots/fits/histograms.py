@@ -9,8 +9,8 @@ import pandas as pd
 from pylda.core.moments import group_rows
 from pylda.data import Groups, MatrixLike, VectorLike, factorize, numeric_matrix
 from pylda.errors import PyldaError, check_choice, check_count
-from pylda.fitting.arguments import read_flag
 from pylda.inputs.alignment import shared_index
+from pylda.inputs.arguments import read_flag
 from pylda.plots.canvas import AS_TEXT, Axes, Entry, Look, key, legend, name_axes, panel, swatch
 from pylda.plots.style import STYLE, Style, apply_frame, check_options, read_appearance, read_window
 

@@ -1,6 +1,6 @@
 """A rule of one variable: its densities, its cut points and the areas that are its errors."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from pylda.plots import canvas
 from pylda.plots.canvas import AS_TEXT, INK, Axes, Look
 from pylda.plots.points import MOST_POINTS, Marks, draw_points, error_key, mark_errors, typical_rows
 from pylda.plots.style import Appearance
-from pylda.rules.kernel.fit import KernelRule
-from pylda.rules.knn.fit import NearestNeighborRule
 
 _MOST_BARS = 60
 _MOST_CUT_LINES = 20
@@ -32,16 +30,21 @@ class _Curve(NamedTuple):
     code: int
 
 
+def learnt(rule: Rule) -> SampleRule | None:
+    """The rule, if it was fitted to a sample."""
+    return cast(SampleRule, rule) if hasattr(rule, "rows") else None
+
+
 def plot_intervals(
     rule: Rule, truth: Truth | None, appearance: Appearance, window: tuple[float, float] | None, ax: Axes
 ) -> Axes:
     """Draw the regions under the densities of `truth`, by default the rule's own; without any, under its rows."""
     if truth is None and rule.model.populations() is not None:
         truth = read_truth(None, rule)
-    own = appearance.groups
+    own, fit = appearance.groups, learnt(rule)
     if truth:
         match_groups(rule, truth)  # refuses densities that do not suit the rule
-    if isinstance(rule, KernelRule | NearestNeighborRule) and rule.N > _MOST_SEARCHED:
+    if fit and fit.asked.method.holds_rows and fit.N > _MOST_SEARCHED:
         regions = _regions_on_a_grid(rule, [*_limits(rule, truth, np.zeros(0)), *(window or ())])
     else:
         regions = rule.intervals(truth.populations if truth else ())
@@ -53,7 +56,7 @@ def plot_intervals(
     cuts = np.unique([lower, upper])
     cuts = cuts[np.isfinite(cuts)]
     low, high = window or _limits(rule, truth, cuts)
-    ax = canvas.panel(ax, 8.5, 4.5 if truth or isinstance(rule, SampleRule) else 2)
+    ax = canvas.panel(ax, 8.5, 4.5 if truth or fit else 2)
     for start, end, code in zip(lower.clip(low, high), upper.clip(low, high), regions.codes, strict=True):
         if start < end:
             ax.axvspan(start, end, color=own[code].colour, alpha=0.1, linewidth=0, zorder=0, gid="region")
@@ -61,8 +64,8 @@ def plot_intervals(
     ax.set_xlim(low, high)
     if truth:
         _draw_densities(ax, regions, _curves(rule, truth, own), truth.fitted)
-    elif isinstance(rule, SampleRule):
-        _draw_rows(ax, rule, appearance)
+    elif fit:
+        _draw_rows(ax, fit, appearance)
     else:
         ax.set_yticks([])
         canvas.legend([ax], [(group.name, canvas.swatch(group.colour, 0.3)) for group in own], "Allocated to")
@@ -89,15 +92,8 @@ def _curves(rule: Rule, truth: Truth, own: list[Look]) -> list[_Curve]:
     ]
     # Weighted by an unequal prior, the curves still cross at the cut points.
     weighted = min(codes) >= 0 and np.ptp(rule.prior_and_cost.prior) > 1e-12
-    return list(
-        map(
-            _Curve,
-            truth.populations,
-            groups,
-            rule.prior_and_cost.prior[codes] if weighted else np.ones(len(codes)),
-            codes,
-        )
-    )
+    weights = rule.prior_and_cost.prior[codes] if weighted else np.ones(len(codes))
+    return list(map(_Curve, truth.populations, groups, weights, codes))
 
 
 def _draw_densities(ax: Axes, regions: Regions, curves: list[_Curve], fitted: bool) -> None:
@@ -118,8 +114,8 @@ def _limits(rule: Rule, truth: Truth | None, cuts: np.ndarray) -> tuple[float, f
     """Where nearly all cases fall, and any cut points near there."""
     if truth:
         ends = np.ravel([_span(population) for population in truth.populations])
-    elif isinstance(rule, SampleRule):
-        ends = rule.sample("A plot of the rows").x.block()[:, 0]
+    elif fit := learnt(rule):
+        ends = fit.sample("A plot of the rows").x.block()[:, 0]
     else:
         ends = np.add.outer(
             cuts if len(cuts) else [0], np.array([-1, 1]) * (0.3 * np.ptp(cuts) if len(cuts) > 1 else 1)

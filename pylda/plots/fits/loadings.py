@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from pylda.errors import PyldaError, check_choice, check_count
+from pylda.fitting.rule import require_fit
 from pylda.inference.coefficients import standardized_and_structure
 from pylda.plots import canvas
 from pylda.plots.canvas import AS_TEXT, INK, Axes
@@ -63,8 +64,7 @@ def plot_loadings(
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['Petal.Length', 'Petal.Width']
     """
-    if not isinstance(fit, LDA):
-        raise PyldaError("plot_loadings needs an lda fit. For wide or collinear data, fit lda with shrinkage='auto'")
+    fit = require_fit("plot_loadings", fit, LDA)
     check_choice("type", type, _KINDS)
     if len(chosen := read_dimen(fit, dimen, 2)) > MOST_PAIRED:
         raise PyldaError(f"plot_loadings can show {MOST_PAIRED} discriminants, not {len(chosen):,}: choose with dimen")

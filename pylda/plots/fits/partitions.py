@@ -17,16 +17,16 @@ from pylda.core.moments import Moments
 from pylda.core.populations import Normal, Population
 from pylda.data import Blueprint, DataLike, MatrixLike, NaAction, Subset, VectorLike
 from pylda.errors import PyldaError, check_choice, listing
-from pylda.fitting.arguments import Cost, Prior, read_cost
+from pylda.fitting.arguments import Cost, Prior
 from pylda.fitting.fit import SampleRule
-from pylda.fitting.rule import Rule
+from pylda.fitting.rule import Rule, fit_if_any
 from pylda.methods.choosing import Choosing
 from pylda.methods.method import fit_model
 from pylda.methods.refits import refitted_densities
 from pylda.plots import canvas, points
 from pylda.plots.canvas import Axes, Entry, Look
-from pylda.plots.fits.intervals import plot_intervals
-from pylda.plots.fits.regions import Map, Window, covering, draw_regions, survey
+from pylda.plots.fits.intervals import learnt, plot_intervals
+from pylda.plots.fits.regions import Map, Window, covering, draw_regions, survey, with_cost
 from pylda.plots.style import STYLE, Appearance, Style, apply_frame, check_options, read_appearance, read_window
 from pylda.rules.knn.fit import knn_rule
 from pylda.rules.known.distributions import Student
@@ -131,15 +131,12 @@ def partimat(
     fitting = {"data": data, "grouping": grouping, "method": method, "prior": prior, "subset": subset}
     fitting |= {"na_action": na_action, "gamma": gamma, "lambda_": lambda_, "k": k}
     given = {name: value for name, value in fitting.items() if value is not None}
-    if not isinstance(rule, Rule):
-        rule, variables = _fitted(rule, variables, given)
+    if (fit := fit_if_any(rule, Rule)) is None:
+        fit, variables = _fitted(rule, variables, given)
     elif given:
         raise PyldaError(f"{listing(given)} can be given with a formula, not with a fit. To change a fit, use update")
-    if cost is not None:
-        costs = read_cost(cost, rule.groups.levels, rule.groups.declared)
-        rule = replace(rule, prior_and_cost=replace(rule.prior_and_cost, cost=costs))
-    rows = rule.rows if isinstance(rule, SampleRule) else None
-    columns, appearance = rule.blueprint.columns, read_appearance(style, rule.groups, rows)
+    rule = with_cost(fit, cost)
+    columns, appearance = rule.blueprint.columns, read_appearance(style, rule.groups, getattr(rule, "rows", None))
     chosen = list(range(len(columns))) if variables is None else canvas.positions("variables", variables, columns)
     layout = _Layout(points.read_level(level), read_window(style), len(chosen) > 2)
     if len(columns) == 1:
@@ -176,10 +173,10 @@ def _fitted(first: object, second: object, given: dict[str, object]) -> tuple[Sa
 def _draw(rule: Rule, chosen: list[int], appearance: Appearance, layout: _Layout, ax: Axes) -> list[Axes]:
     groups, pairs = appearance.groups, [list(pair) for pair in combinations(chosen, 2)]
     entries, note = [*canvas.group_keys(groups), *points.group_outline_keys(layout.level)], ""
-    if isinstance(rule, SampleRule) and rule.rows.in_memory:
-        panels, entries, note = _panels_of_rows(rule, chosen, appearance, layout)
-    elif isinstance(rule, SampleRule) and (rule.method.needs_only_moments or not rule.model.populations()):
-        panels = [_panel_of_moments(rule, pair, groups, layout) for pair in pairs]
+    if (fit := learnt(rule)) and fit.rows.in_memory:
+        panels, entries, note = _panels_of_rows(fit, chosen, appearance, layout)
+    elif fit and (fit.method.needs_only_moments or not fit.model.populations()):
+        panels = [_panel_of_moments(fit, pair, groups, layout) for pair in pairs]
     else:
         panels = [_known_panel(rule, pair, groups, layout) for pair in pairs]
         entries = [*canvas.group_keys(groups), *points.group_outline_keys(layout.level, "group median")]
@@ -193,8 +190,7 @@ def _draw(rule: Rule, chosen: list[int], appearance: Appearance, layout: _Layout
         draw_regions(one, panel.regions, groups)
         panel.overlay(one)
         canvas.name_axes(one, names[i], names[j])
-    title = rule.rows.origin.response if isinstance(rule, SampleRule) else None
-    canvas.legend(axes, entries, title, shared=ax is None, note=note)
+    canvas.legend(axes, entries, fit.rows.origin.response if fit else None, shared=ax is None, note=note)
     return axes
 
 
@@ -205,20 +201,18 @@ def _panels_of_rows(
     sample, groups, names = rule.sample("A plot"), appearance.groups, rule.blueprint.columns
     most = _MOST_POINTS // (3 if layout.small or len(groups) > canvas.FEW_GROUPS else 1)
     marks, n = points.Marks.of(sample.codes, sample.weights, appearance, most, layout.small), len(sample.codes)
-    method, learnt = Choosing(rule.method.method), np.arange(n)
+    method, used = Choosing(rule.method.method), np.arange(n)
     if not method.needs_only_moments:
-        learnt = np.union1d(
-            points.thinned(sample.codes, len(groups), MOST_LEARNT), marks.rows if rule.CV else learnt[:0]
-        )
+        used = np.union1d(points.thinned(sample.codes, len(groups), MOST_LEARNT), marks.rows if rule.CV else used[:0])
 
     def panel(pair: list[int]) -> _Panel:
         whole = replace(sample, x=sample.x.narrowed(pair), blueprint=Blueprint.for_variables(list(names[pair])))
-        moments, part = whole.moments(True), whole if len(learnt) == n else whole.take(learnt)
+        moments, part = whole.moments(True), whole if len(used) == n else whole.take(used)
         model, xy = fit_model(method, part), whole.x.block(marks.rows)
         if rule.CV:
             densities = refitted_densities(method, part, leave_one_out=True)
             wrong = decision.allocate(part.x, densities, rule.prior_and_cost, part.blueprint.columns) != part.codes
-            outlined = wrong[learnt.searchsorted(marks.rows)]
+            outlined = wrong[used.searchsorted(marks.rows)]
         else:
             wrong = rule.allocate(part.x, model) != part.codes
             outlined = rule.allocate(Columns.of(xy), model) != sample.codes[marks.rows]
@@ -235,7 +229,7 @@ def _panels_of_rows(
         return _Panel(_regions(rule, model, np.vstack([xy, *corners]), layout), overlay)
 
     entries = [*marks.keys(), *points.group_outline_keys(layout.level), points.error_key(rule.scheme)]
-    note = marks.note() + (f"\n{len(learnt):,} rows fitted" if len(learnt) < n else "")
+    note = marks.note() + (f"\n{len(used):,} rows fitted" if len(used) < n else "")
     return [panel(list(pair)) for pair in combinations(chosen, 2)], entries, note
 
 

@@ -7,10 +7,11 @@ import numpy as np
 from pylda.core.columns import Columns
 from pylda.core.model import Model, unwrapped
 from pylda.core.moments import Moments, group_moments
-from pylda.core.pooled import Pooled, discriminants
+from pylda.core.pooled import discriminants
 from pylda.data import Sample
 from pylda.errors import PyldaError
 from pylda.methods.refits import without_each, without_one_case
+from pylda.methods.splits import deal, rows_of
 from pylda.rules.normal.linear import LDA
 from pylda.rules.normal.projection import project
 
@@ -63,12 +64,11 @@ def _held_out(fit: LDA, count: int) -> tuple[np.ndarray, str]:
     sample = fit.rows.sample("A plot")
     n, p = sample.x.shape
     if n <= _FOLDS or (fit.method.needs_only_moments and n <= _MOST_ROWS and p <= _MOST_COLUMNS):
-        folds, scheme = list(np.arange(n)[:, None]), "leave-one-out"
+        folds, scheme = rows_of(np.arange(n)), "leave-one-out"
         models = without_one_case(fit.method, sample, np.arange(n))
     else:
-        order = np.argsort(sample.codes, kind="stable")
-        folds, scheme = [np.sort(order[start::_FOLDS]) for start in range(_FOLDS)], f"{_FOLDS} folds"
-        models = without_each(fit.method, sample, folds)
+        folds = rows_of(deal(sample, _FOLDS))
+        models, scheme = without_each(fit.method, sample, folds), f"{len(folds)} folds"
     values = np.empty((n, count))
     try:
         for rows, model in zip(folds, models, strict=True):
@@ -80,8 +80,8 @@ def _held_out(fit: LDA, count: int) -> tuple[np.ndarray, str]:
 
 def _aligned_scores(fit: LDA, refitted: Model, held: Sample, count: int) -> np.ndarray:
     """Scores on a refit's first axes, turned or reflected so that its centroids lie nearest to the fit's."""
-    model, columns = unwrapped(refitted)
-    if not isinstance(model, Pooled):  # No variable was selected.
+    inner, columns = unwrapped(refitted)
+    if (model := inner.linear_form()) is None:  # No variable was selected.
         return np.zeros((len(held.codes), count))
     prior = fit.prior_and_cost.prior * (model.counts > 0)
     prior /= prior.sum()

@@ -1,11 +1,16 @@
 """The regions of a plane that a rule gives to each group."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from pylda.fitting.arguments import Cost, read_cost
+from pylda.fitting.rule import Rule
 from pylda.plots.canvas import Axes, Look
+
+R = TypeVar("R", bound=Rule)
 
 _REFINEMENT = 4
 
@@ -19,6 +24,14 @@ class Map(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     codes: np.ndarray
+
+
+def with_cost(rule: R, cost: Cost) -> R:
+    """The rule, allocating by these costs if any are given."""
+    if cost is None:
+        return rule
+    costs = read_cost(cost, rule.groups.levels, rule.groups.declared)
+    return replace(rule, prior_and_cost=replace(rule.prior_and_cost, cost=costs))
 
 
 def covering(rows: np.ndarray, window: Window = (None, None)) -> np.ndarray:

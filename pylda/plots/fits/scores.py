@@ -2,25 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias, Unpack
+from typing import NamedTuple, TypeAlias, Unpack, cast
 
 import numpy as np
+import pandas as pd
 
 from pylda.core.columns import Columns
-from pylda.core.decision import PriorAndCost, allocate, of_block
+from pylda.core.decision import allocate, of_block
 from pylda.core.moments import group_rows
 from pylda.core.regions import find_regions
 from pylda.data import NewData
 from pylda.data.no_rows import is_sized
 from pylda.errors import PyldaError, check_count, listing
-from pylda.fitting.arguments import Cost, read_cost, read_flag
+from pylda.fitting.arguments import Cost
+from pylda.fitting.rule import require_fit
 from pylda.inference.coefficients import standardized_and_structure
+from pylda.inputs.arguments import read_flag
 from pylda.plots import canvas, points
 from pylda.plots.canvas import INK, Axes, Colour, Entry, Look
 from pylda.plots.fits import histograms
 from pylda.plots.fits.histograms import Kind
 from pylda.plots.fits.projection import Scores, scores_of
-from pylda.plots.fits.regions import covering, draw_regions, survey
+from pylda.plots.fits.regions import covering, draw_regions, survey, with_cost
 from pylda.plots.style import STYLE, Appearance, Style, apply_frame, check_options, read_appearance, read_window
 from pylda.rules.normal.linear import LDA, axis_names
 
@@ -48,7 +51,6 @@ class _Picture:
 
     fit: LDA
     chosen: list[int]
-    prior_and_cost: PriorAndCost
     scores: Scores
     appearance: Appearance
     new: _NewCases | None
@@ -56,15 +58,10 @@ class _Picture:
     @classmethod
     def of(cls, fit: LDA, chosen: list[int], newdata: NewData | None, cost: Cost, style: Style) -> "_Picture":
         read_window(style)
-        levels, declared = fit.groups.levels, fit.groups.declared
-        prior_and_cost = (
-            fit.prior_and_cost
-            if cost is None
-            else PriorAndCost(fit.prior_and_cost.prior, read_cost(cost, levels, declared))
-        )
+        fit = with_cost(fit, cost)
         appearance = read_appearance(style, fit.groups, fit.rows)
-        new = None if newdata is None else _new_cases(fit, chosen, newdata, cost)
-        return cls(fit, chosen, prior_and_cost, scores_of(fit, chosen), appearance, new)
+        new = None if newdata is None else _new_cases(fit, chosen, newdata)
+        return cls(fit, chosen, scores_of(fit, chosen), appearance, new)
 
     @property
     def groups(self) -> list[Look]:
@@ -98,13 +95,12 @@ class _Picture:
             points.draw_ellipses(ax, scores.moments, [i, j], self.groups, level)
             points.draw_centres(ax, scores.moments.means[:, [i, j]], self.groups, small)
             if self.new:
-                self.draw_new(ax, self.new.values[:, [i, j]])
+                self.draw_new(ax, self.new.values[:, [i, j]], self.new.codes)
         return [*marks.keys(), *points.group_outline_keys(level), *self.new_keys()], marks.note()
 
-    def draw_new(self, ax: Axes, xy: np.ndarray) -> None:
+    def draw_new(self, ax: Axes, xy: np.ndarray, codes: np.ndarray) -> None:
         """Stars, in the colours of the groups to which the new cases are allocated."""
-        assert self.new
-        colours = [self.groups[code].colour for code in self.new.codes]
+        colours = [self.groups[code].colour for code in codes]
         size = float(np.clip(170 * (10 / len(xy)) ** 0.3, 35, 170)) * self.appearance.size**2
         style = {"marker": "*", "edgecolors": "black", "linewidths": size**0.5 / 18, "zorder": 4.5, "gid": "new"}
         ax.scatter(*xy.T, size, color=colours, **style)
@@ -155,7 +151,7 @@ def plot_lda(
 
 def _line(picture: _Picture, shapes: list[histograms.Shape], sep: bool, regions: bool, ax: Axes, style: Style) -> Axes:
     """One discriminant, with its cut-offs if it alone decides or if they are asked for."""
-    fit, new, prior_and_cost = picture.fit, picture.new, picture.prior_and_cost
+    fit, new, prior_and_cost = picture.fit, picture.new, picture.fit.prior_and_cost
     sizes = picture.scores.moments.counts.tolist() if is_sized(fit.rows) else None
     ax, floors, entries = histograms.draw(shapes, picture.groups, sizes, picture.titles()[0], sep, ax)
     if regions or len(fit.axes.svd) == 1:
@@ -169,7 +165,9 @@ def _line(picture: _Picture, shapes: list[histograms.Shape], sep: bool, regions:
             lines.append((f"cut-off {round(cut, 2) + 0:.2f}{'' if near else ', off the scale'}", line))
         entries += lines if len(lines) < 4 else [("cut-offs", lines[0][1])]
     if new:
-        picture.draw_new(ax, np.column_stack([new.values[:, 0], floors[new.codes] + 0.04 * ax.get_ylim()[1]]))
+        picture.draw_new(
+            ax, np.column_stack([new.values[:, 0], floors[new.codes] + 0.04 * ax.get_ylim()[1]]), new.codes
+        )
     ax.set_title(picture.scores.caption, fontsize="medium")
     apply_frame([ax], style)
     if entries := entries + picture.new_keys():
@@ -197,7 +195,7 @@ def _plane(
     if regions:
         densities, axes = of_block(picture.log_densities()), axis_names(fit.axes.rank)[picture.chosen]
         draw_regions(
-            ax, survey(lambda xy: allocate(Columns.of(xy), densities, picture.prior_and_cost, axes), limits), groups
+            ax, survey(lambda xy: allocate(Columns.of(xy), densities, picture.fit.prior_and_cost, axes), limits), groups
         )
         alone = f" by\n{axes[0]} and {axes[1]} alone" if fit.axes.rank > 2 else ""
         entries.append((f"boundary{alone}", canvas.key(color="0.35", linewidth=0.7)))
@@ -259,11 +257,7 @@ def pairs(
     >>> pairs(lda("type ~ .", dataset("fgl")), dimen=3).shape
     (3, 3)
     """
-    if not isinstance(fit, LDA):
-        raise PyldaError(
-            f"pairs needs an lda fit, not {type(fit).__name__}. partimat draws any rule, and "
-            "pandas.plotting.scatter_matrix draws a frame"
-        )
+    fit = require_fit("pairs", fit, LDA)
     chosen, level = read_dimen(fit, dimen, _USUALLY_PAIRED), points.read_level(level)
     count = len(chosen)
     if count > MOST_PAIRED:
@@ -311,15 +305,14 @@ def axis_titles(fit: LDA, chosen: list[int]) -> list[str]:
     return [f"{names[j]} ({squares[j] / squares.sum():.1%})" if len(names) > 1 else names[j] for j in chosen]
 
 
-def _new_cases(fit: LDA, chosen: list[int], newdata: NewData, cost: Cost) -> _NewCases:
-    found = fit.predict(newdata, cost=cost)
-    assert found.x is not None
-    codes = fit.groups.levels.get_indexer(found.class_)
+def _new_cases(fit: LDA, chosen: list[int], newdata: NewData) -> _NewCases:
+    found = fit.predict(newdata)
+    scores, codes = cast(pd.DataFrame, found.x), fit.groups.levels.get_indexer(found.class_)
     if not len(complete := np.flatnonzero(codes >= 0)):
         raise PyldaError("newdata has no complete row to draw")
     shown = complete[points.thinned(codes[complete], len(fit.groups.levels))]
-    names = list(map(canvas.wrapped, found.x.index[shown])) if 1 < len(codes) <= _MOST_NAMED_CASES else []
-    return _NewCases(found.x.to_numpy()[np.ix_(shown, chosen)], codes[shown], names, len(codes))
+    names = list(map(canvas.wrapped, scores.index[shown])) if 1 < len(codes) <= _MOST_NAMED_CASES else []
+    return _NewCases(scores.to_numpy()[np.ix_(shown, chosen)], codes[shown], names, len(codes))
 
 
 def _arrows(fit: LDA, chosen: list[int], arrows: bool | Sequence[str]) -> tuple[list[str], np.ndarray]:

@@ -9,6 +9,9 @@ IRIS, CARS = dataset("iris"), dataset("mpg")[["displ", "hwy"]]
 FIT = lda("Species ~ Sepal.Length + Sepal.Width", IRIS)
 
 
+from pylda.methods.tuning import Tuning
+
+
 def test_tables_show_counts_on_row_shares():
     found = pylda.confusion(FIT)
     summed = pylda.addmargins(found.table)
@@ -118,3 +121,11 @@ def test_results_take_limits_and_titles():
     assert plot(pylda.confint(FIT, n=9), main="Both")[0].figure.get_suptitle() == "Both"
     with pytest.raises(PyldaError, match="plot.*'color'. Set what else"):
         plot(pylda.confusion(FIT), color="red")
+
+
+def test_tuning_of_any_settings(drawn):
+    table = {"k": [1, 3, 9] * 2, "metric": ["$a$"] * 3 + ["b"] * 3, "log_loss": [6, 5, 4, 3, 1, 2], "error": [0] * 6}
+    ax = plot(Tuning.of(table, 7, 50))
+    assert [line.get_ydata().tolist() for line in ax.lines[:2]] == [[6, 5, 4], [3, 1, 2]]
+    assert drawn(ax, "chosen")[0].get_xydata().tolist() == [[1, 1]]
+    assert ax.get_xlabel() == "k" and ax.get_legend().texts[0].get_text() == "metric = $a$"
