@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import ClassVar, Self
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from pylda.chunks import Batches, open_rows
 from pylda.core.blocks import row_blocks
 from pylda.core.decision import map_rows
+from pylda.core.scoring import ScoringForm
 from pylda.data import MatrixLike, Rows
 from pylda.data.no_rows import NoRows
 from pylda.errors import PyldaError, counted, listing
-from pylda.export.functions import LinearFunctions, linear_functions
 from pylda.fitting.arguments import Prior
 from pylda.fitting.call import FitCall, describe, options_of
 from pylda.fitting.fit import SampleRule
@@ -38,14 +38,14 @@ from pylda.sklearn.inputs import (
     with_response,
 )
 
-_IMPUTE = "Impute each NaN, as SimpleImputer does, or drop its row"
+Fit = TypeVar("Fit", bound=SampleRule)
 
 
 class NoFitYet(PyldaError, NotFittedError):
     """The batches so far give no fit. It is an AttributeError too, so a notebook can still show the estimator."""
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
+class Classifier(ClassifierMixin, BaseEstimator, Generic[Fit]):
     """A subclass has the parameters `formula`, `prior` and `select`, and makes a method from any others."""
 
     formula: str | None
@@ -54,7 +54,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     _names: list[str]
     _labels: pd.Index | None  # of the fitted frame, which scikit-learn keeps only if they are text
-    _kind: ClassVar[type[SampleRule]] = SampleRule
+    _kind: type[Fit]
 
     def _method(self) -> Method:
         raise NotImplementedError
@@ -62,7 +62,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _takes_batches(self) -> bool:
         return self._method().needs_only_moments
 
-    def _fit_to(self, rows: Rows, method: Method) -> SampleRule:
+    def _fit_to(self, rows: Rows, method: Any) -> Fit:
         shown = describe({**options_of(method), "select": self.select}, method)
         fit = self._kind.fitted_to(rows, FitCall(method, self.prior, self.select, True, shown))
         return fit.without_rows(NO_ROWS)
@@ -73,10 +73,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         before = dict(vars(self))
         try:
             yield
-        except BaseException as error:
+        except BaseException:
             self.__dict__ = before
-            if isinstance(error, PyldaError):  # An estimator has no such argument.
-                error.args = (str(error).replace("To drop those rows, use na_action='omit'", _IMPUTE),)
             raise
 
     def _predictors(self, X: MatrixLike, reset: bool) -> MatrixLike:
@@ -124,7 +122,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             rows = open_rows(
                 first, second, na_action="fail", freq=freq, weights=relative, own=method.holds_rows, only_data=True
             )
-            self._fit: SampleRule | None = self._fit_to(rows, method)
+            self._fit: Fit | None = self._fit_to(rows, method)
             self._seen: Batches | Rows = self._fit.rows
         return self
 
@@ -158,7 +156,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return "_seen" in vars(self)
 
     @property
-    def fit_(self) -> SampleRule:
+    def fit_(self) -> Fit:
         """The pylda fit. After `partial_fit` it is made on first use, since early batches may be too few for one."""
         check_is_fitted(self)
         if self._fit is None:
@@ -199,7 +197,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Each class's log prior plus log density, a row for each; or `as_odds`, just the second less the first."""
         fit = self.fit_
         x, names = fit.blueprint.apply(self._predictors(X, reset=False))[0], fit.blueprint.columns
-        if (linear := linear_functions(fit)) is not None and linear.everywhere:
+        if (linear := fit.scoring_form()) is not None and linear.linear:
             linear = self._with_prior(linear, as_odds)
             joint = project(x, linear.centre, linear.coefficients.T, names).T
             joint += linear.constants[:, None]
@@ -214,7 +212,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         with np.errstate(divide="ignore"):
             return np.log(self.fit_.prior_and_cost.prior)
 
-    def _with_prior(self, linear: LinearFunctions, as_odds: bool) -> LinearFunctions:
+    def _with_prior(self, linear: ScoringForm, as_odds: bool) -> ScoringForm:
         coefficients = self._by_class(linear.coefficients, 0)
         constants = self._by_class(linear.constants + self._log_prior(), -np.inf)
         if as_odds:
@@ -240,8 +238,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         wide[..., places if whole_design or fit.columns is None else places[fit.columns]] = values
         return wide
 
-    def _linear(self) -> LinearFunctions:
-        if (linear := linear_functions(self.fit_)) is None:
+    def _linear(self) -> ScoringForm:
+        if (linear := self.fit_.scoring_form()) is None or not linear.linear:
             raise AttributeError("only a linear fit has coef_ and intercept_; this one has feature_importances_")
         return self._with_prior(linear, as_odds=len(self.classes_) == 2)
 

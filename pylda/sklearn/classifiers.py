@@ -17,13 +17,13 @@ from pylda.rules.normal.linear import LDA, axis_names
 from pylda.rules.normal.methods import Estimate, Linear, NormalMethod, Quadratic, Shrinkage
 from pylda.rules.normal.quadratic import QDA
 from pylda.rules.rda.fit import RDA, Regularising
-from pylda.sklearn.adapter import Classifier, require_complete
+from pylda.sklearn.adapter import Classifier, Fit, require_complete
 
 # With fewer degrees of freedom, a column may well be constant within classes, or a class too small, by chance.
 _FEW_DOF = 30
 
 
-class NormalClassifier(Classifier):
+class NormalClassifier(Classifier[Fit]):
     """The parameters that lda and qda share."""
 
     _options: ClassVar[type[NormalMethod]]
@@ -57,8 +57,7 @@ class NormalClassifier(Classifier):
     def _takes_batches(self) -> bool:
         return self._options(self.method, shrinkage=self.shrinkage).needs_only_moments  # without drawing a seed
 
-    def _fit_to(self, rows: Rows, method: Method) -> SampleRule:
-        assert isinstance(method, NormalMethod)
+    def _fit_to(self, rows: Rows, method: NormalMethod) -> Fit:
         try:
             return super()._fit_to(rows, method)
         except PyldaError as reason:
@@ -72,7 +71,7 @@ class NormalClassifier(Classifier):
             return fit
 
 
-class LDAClassifier(TransformerMixin, NormalClassifier):
+class LDAClassifier(TransformerMixin, NormalClassifier[LDA]):
     """`pylda.lda` as a scikit-learn classifier and transformer.
 
     Parameters
@@ -121,9 +120,8 @@ class LDAClassifier(TransformerMixin, NormalClassifier):
         super().__init__(formula, prior=prior, method=method, nu=nu, tol=tol, shrinkage=shrinkage, select=select)
         self.n_components, self.random_state = n_components, random_state
 
-    def _fit_to(self, rows: Rows, method: Method) -> SampleRule:
+    def _fit_to(self, rows: Rows, method: NormalMethod) -> LDA:
         fit = super()._fit_to(rows, method)
-        assert isinstance(fit, LDA)
         if self.n_components is not None:
             wanted, p = check_count("n_components", self.n_components), len(rows.blueprint.columns)
             if wanted > (most := min(p, len(self.classes_) - 1)):
@@ -139,7 +137,6 @@ class LDAClassifier(TransformerMixin, NormalClassifier):
     def explained_variance_ratio_(self) -> np.ndarray:
         """Each discriminant's share of the variance between classes: R's proportion of trace."""
         fit = self.fit_
-        assert isinstance(fit, LDA)
         squares = fit.axes.svd[: fit.axes.rank] ** 2
         return (squares / squares.sum())[: None if self.n_components is None else int(self.n_components)]
 
@@ -155,7 +152,7 @@ class LDAClassifier(TransformerMixin, NormalClassifier):
         return np.array(axis_names(len(self.explained_variance_ratio_)), dtype=object)
 
 
-class QDAClassifier(NormalClassifier):
+class QDAClassifier(NormalClassifier[QDA]):
     """`pylda.qda` as a scikit-learn classifier. Its parameters are those of `LDAClassifier`, but for `n_components`.
 
     Examples
@@ -170,7 +167,7 @@ class QDAClassifier(NormalClassifier):
     _kind, _options, _last_resort = QDA, Quadratic, 0.1
 
 
-class RDAClassifier(Classifier):
+class RDAClassifier(Classifier[RDA]):
     """`pylda.rda` as a scikit-learn classifier. It tunes and calibrates itself, so it needs no grid search.
 
     Parameters
@@ -210,8 +207,10 @@ class RDAClassifier(Classifier):
         return Regularising(self.gamma, self.lambda_)
 
 
-class RuleClassifier(Classifier):
+class RuleClassifier(Classifier[SampleRule]):
     """A `Method` of your own as a scikit-learn classifier. The other parameters are those of `LDAClassifier`."""
+
+    _kind = SampleRule
 
     def __init__(
         self, method: Method, formula: str | None = None, *, prior: Prior = None, select: Select = None

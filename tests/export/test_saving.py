@@ -2,9 +2,11 @@ import datetime
 import json
 import os
 import pickle
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -173,10 +175,52 @@ def test_a_rule_of_ones_own(path, people, others):
     fit = pylda.SampleRule.learn(NearestMedian(2), "g ~ a + b + town", people, select=2)
     fit.save(path)
     assert_same_rule(load(path, classes=[Medians, NearestMedian]), fit, others)
-    with pytest.raises(PyldaError, match="Pass its classes, 'NearestMedian', 'Medians'"):
+    with pytest.raises(PyldaError, match="Pass its classes, 'Medians', 'NearestMedian'"):
         load(path, classes=[Medians])
-    with pytest.raises(PyldaError, match="Cannot save 'spreads'"):
+    with pytest.raises(PyldaError, match="Cannot save 'model.spreads.0'"):
         replace(fit, model=Medians(fit.model.medians, (Fraction(1, 2),))).save(path)
+
+
+def test_a_rule_of_ones_own_in_format_1(iris):
+    path = Path(__file__).with_name("own_rule_in_format1.json")
+    fit = pylda.SampleRule.learn(NearestMedian(2.0), "Species ~ .", iris)
+    loaded = load(path, classes=[Medians, NearestMedian])
+    expected = update(fit, ". ~ Petal.Length + Petal.Width").posterior
+    np.testing.assert_allclose(loaded.predict(iris).posterior, expected)
+    with pytest.raises(PyldaError, match="Pass its classes"):
+        load(path)
+
+
+class Bounds(NamedTuple):
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """It has the name of one of pylda's classes."""
+
+    bounds: tuple[Bounds, ...]
+    anything: object
+    cache: dict = field(default_factory=dict, init=False)
+
+
+@dataclass(frozen=True)
+class Nested(Medians):
+    inner: Whitening
+
+
+def test_nested_classes_are_found_from_type_hints(path, iris):
+    fit = pylda.SampleRule.learn(NearestMedian(), "Species ~ .", iris)
+    table = np.diag(np.r_[np.nan, -np.inf, 1:30])
+    anything = {1: [1, 1.0, 2**70, -np.inf, None], ("a", 2.5): frozenset("xy"), "ids": np.array([2**60 + 1, -3])}
+    inner = Whitening((Bounds(0.0, np.inf),), (anything, table, table.copy(), np.array(True)))
+    inner.cache["secret"] = 1
+    replace(fit, model=Nested(**vars(fit.model), inner=inner)).save(path)
+    found = load(path, classes=[NearestMedian, Nested]).model.inner
+    assert repr(found) == repr(replace(inner)) and type(found) is Whitening
+    assert len(path.read_text().split(",")) < table.size / 2
+    assert "secret" not in path.read_text() and __name__ not in path.read_text()
 
 
 def test_the_callers_variables(reloaded, people, others):
@@ -264,8 +308,8 @@ def test_what_cannot_be_saved_is_refused_by_name(path, people):
     for rule, message in [
         (pylda.knn_rule("g ~ a + c", people), "knn_rule.*made of its rows"),
         (pylda.kernel_rule("g ~ a + c", people), "kernel_rule.*made of its rows"),
-        (pylda.ml_rule({"x": stats.norm(), "y": stats.gaussian_kde(people.a)}), "'y', a gaussian_kde"),
-        (pylda.ml_rule({"x": stats.norm(), "y": Mine(a=0, b=1, name="uniform")()}), "density of 'y'"),
+        (pylda.ml_rule({"x": stats.norm(), "y": stats.gaussian_kde(people.a)}), "densities.*a gaussian_kde"),
+        (pylda.ml_rule({"x": stats.norm(), "y": Mine(a=0, b=1, name="uniform")()}), "densities.*named families"),
         (pylda.cutpoint_rule(0, [int, frozenset()]), "cannot hold"),
     ]:
         with pytest.raises(PyldaError, match=message):
@@ -306,7 +350,7 @@ def test_a_group_of_one_row_gets_a_warning(path, groups):
 
 def test_the_size_does_not_grow_with_the_rows(path):
     lda("default ~ .", pylda.dataset("Default")).save(path)
-    assert path.stat().st_size < 5000
+    assert path.stat().st_size < 7000
 
 
 @pytest.fixture
@@ -326,6 +370,17 @@ def test_spacing_and_line_endings_are_no_edit(path, saved):
     assert str(load(path)) == printed
 
 
+@pytest.mark.parametrize(
+    "respell",
+    [{"parse_int": float}, {"parse_float": lambda text: int(float(text)) if float(text) % 1 == 0 else float(text)}],
+)
+def test_another_tool_may_respell_the_numbers(path, respell, people, others):
+    for fit in lda("factor(tenth * 10) ~ a + factor(id)", people, shrinkage="auto"), qda("k ~ a", people, method="mve"):
+        fit.save(path)
+        path.write_text(json.dumps(json.loads(path.read_text(), **respell), sort_keys=True))
+        assert_same_rule(load(path), fit, others)
+
+
 def test_damaged_files(path, saved):
     text = path.read_text()
     for content, message in [
@@ -334,7 +389,7 @@ def test_damaged_files(path, saved):
         (json.dumps(saved | {"prior": [0.5, 0.25, 0.25]}), "edited"),
         (json.dumps(saved | {"prior": [float("nan")] * 3}), "edited"),
         (json.dumps(saved | {"checksum": None}), "edited"),
-        (json.dumps(saved | {"format_version": 2}), "version 2, which is newer.*Upgrade"),
+        (json.dumps(saved | {"format_version": 3}), "version 3, which is newer.*Upgrade"),
         ("[1, 2]", "not a file that"),
         ("a,b\n1,2\n", "not a file that"),
         ("[" * 100_000, "not a file that"),
@@ -373,7 +428,7 @@ def test_a_file_from_a_faulty_writer_is_refused_or_works(path, saved, others):
 def test_a_file_names_no_function_to_call(path):
     pylda.ml_rule({"a": stats.norm(), "b": stats.norm(1)}).save(path)
     content = json.loads(path.read_text())
-    content["densities"][0]["family"] = "describe"
+    content["fit"]["densities"]["dict"][0][1]["family"] = "describe"
     path.write_text(sealed(content))
     with pytest.raises(PyldaError, match="must be a distribution"):
         load(path)

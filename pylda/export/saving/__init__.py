@@ -1,20 +1,90 @@
-"""A fit as one JSON file. docs/file-format.md describes format 1, which every later release must open."""
+"""A fit as one JSON file. docs/file-format.md describes format 2. Every later release must open it, and format 1."""
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 
-from pylda.errors import PyldaError
-from pylda.export.saving.fields import Fields
+import numpy as np
+
+from pylda.core.columns import Columns
+from pylda.data import Blueprint
+from pylda.data.blueprint import width
+from pylda.data.no_rows import NoRows, is_sized
+from pylda.errors import PyldaError, listing, warn
+from pylda.export.expressions import codings_of, expressions_of
+from pylda.export.saving.codec import Reader, Writer, is_pyldas, records_in, require_classes
 from pylda.export.saving.files import read_file, write_file
-from pylda.export.saving.fits import read_rule, rule_fields
-from pylda.fitting.rule import Rule
+from pylda.export.saving.format1 import LOADED, migrated
+from pylda.fitting.fit import SampleRule
+from pylda.fitting.rule import Rule, require_fit, write_rule
+from pylda.formula.terms import MAX_TERMS, Run
+from pylda.inference import summary
+from pylda.inputs.factors import Factor
 
-__all__ = ["load", "save"]
+__all__ = ["load"]
+
+# What building a fit from fields that are wrong can raise.
+_FAULTS = ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError
 
 
-def save(rule: Rule, path: str | os.PathLike[str]) -> None:
-    """See `Rule.save`."""
-    write_file(rule_fields(rule), path)
+@write_rule.register
+def _write_rule(rule: Rule, path: str | os.PathLike[str], allow_rows: bool) -> None:
+    writer = Writer()
+    saved = writer.write(rule)
+    try:  # so that no file is written that would not load
+        Reader(saved, _known(), writer.own).read(saved)
+    except _FAULTS as error:
+        raise PyldaError(f"Cannot save this rule, as it cannot be built again from its fields: {error}") from None
+    write_file({"own_classes": list(writer.own), "fit": saved}, path)
+
+
+@write_rule.register
+def _write_fit(fit: SampleRule, path: str | os.PathLike[str], allow_rows: bool) -> None:
+    if fit.asked.method.holds_rows:
+        raise PyldaError(
+            f"Cannot save a {fit.asked.method.name}: the rule is made of its rows, and a file holds none. "
+            "Keep the data and fit it again, or save an lda, qda or rda"
+        )
+    confusion, fit = _confusion(fit), fit.without_rows(LOADED)
+    exposed = fit.moments.counts <= (2 if len(fit.moments.roots) > 1 else 1)
+    if is_sized(fit.rows) and exposed.any():
+        warn(
+            f"group {listing(fit.groups.levels[exposed])} is so small that its rows can be worked out from the means "
+            "and covariances in the file"
+        )
+    everything = _needed(fit.rows.blueprint)
+    rows = replace(fit.rows, blueprint=everything, reason=LOADED)  # type: ignore[type-var]
+    blueprint = everything if fit.columns is None else _needed(fit.blueprint)
+    _write_rule(replace(fit, rows=rows, blueprint=blueprint, saved_confusion=confusion), path, allow_rows)
+
+
+def _confusion(fit: SampleRule) -> np.ndarray | str:
+    """The one table in a summary's printout that needs the rows, or what the printout says in its place."""
+    try:
+        return summary(fit).confusion.to_numpy()
+    except PyldaError as reason:
+        return str(reason)
+
+
+def _needed(blueprint: Blueprint) -> Blueprint:
+    """Without the response's or the subset's states. For I(name == "Ann"), the levels would be every row's name."""
+    states = {tree: blueprint.states[tree] for tree in expressions_of(blueprint) if blueprint.states.get(tree)}
+    coded = {level for coding in codings_of(blueprint) for level in coding.levels or ()}
+    coded.update(x for s in states.values() for each in (s, *s.get("factors", ())) for x in each.get("levels", ()))
+    inputs = dict(blueprint.inputs)
+    for name, value in inputs.items():
+        if isinstance(value, Factor):
+            needed = value.kind in ("ordered", "logical") or (value.declared and str not in map(type, value.levels))
+            inputs[name] = Factor(
+                value.codes, [each for each in value.levels if needed or each in coded], value.kind, name
+            )
+    constants = {k: v._replace(dtype=None) if isinstance(v, Factor) else v for k, v in blueprint.constants.items()}
+    return replace(blueprint, inputs=inputs, states=states, constants=constants)
+
+
+def _known() -> dict[str, type]:
+    """The only classes of pylda's that a file can have built: the rules, and what they hold."""
+    return records_in([Rule, NoRows], is_pyldas)
 
 
 def load(path: str | os.PathLike[str], *, classes: Iterable[type] = ()) -> Rule:
@@ -26,7 +96,8 @@ def load(path: str | os.PathLike[str], *, classes: Iterable[type] = ()) -> Rule:
     ----------
     path : str or Path
     classes : list of classes
-        For a rule of your own: its `Method`, its `Model` and any subclass of `SampleRule`.
+        For a rule of your own: its `Method`, its `Model`, any subclass of `SampleRule`, and any other dataclass
+        that they hold and that their type hints do not name.
 
     Examples
     --------
@@ -38,8 +109,26 @@ def load(path: str | os.PathLike[str], *, classes: Iterable[type] = ()) -> Rule:
     >>> fit.predict({"Petal.Width": 1.4}).class_.tolist()
     ['versicolor']
     """
-    content, known = read_file(path), {each.__name__: each for each in classes}
+    content, classes = read_file(path), list(classes)
+    own = records_in(classes, lambda kind: not is_pyldas(kind)) | {kind.__name__: kind for kind in classes}
     try:
-        return read_rule(Fields(content), known)
-    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
-        raise PyldaError(f"Cannot load {os.fspath(path)!r}: {error}") from None
+        if content["format_version"] == 1:
+            rule = migrated(content, own)
+        else:
+            require_classes(content["own_classes"], own)
+            rule = require_fit("A file", Reader(content["fit"], _known(), own).read(content["fit"]), Rule)
+        _check_design(rule.blueprint)
+        if is_pyldas(type(rule.model)):  # Do the arrays' shapes agree?
+            with np.errstate(all="ignore"):
+                rule.allocate(Columns.of(np.zeros((1, len(rule.blueprint.columns)))))
+    except _FAULTS as error:
+        problem = error if isinstance(error, PyldaError) else f"its fields are not those of a fit ({error!r:.200})"
+        raise PyldaError(f"Cannot load {os.fspath(path)!r}: {problem}") from None
+    return rule
+
+
+def _check_design(blueprint: Blueprint) -> None:
+    if sum(width(piece) for piece in blueprint.pieces if not isinstance(piece, Run) and len(piece) > 1) > MAX_TERMS:
+        raise PyldaError(f"its interactions must have at most {MAX_TERMS:,} columns")
+    if blueprint.terms[-1].positions.stop != len(blueprint.columns):
+        raise PyldaError("its columns must be those that its terms give")

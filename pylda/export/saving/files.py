@@ -6,24 +6,27 @@ import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pylda
 from pylda.errors import PyldaError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 2**30
 
 _KIND = "pylda fit"
 
 
 def checksum(content: Mapping[str, object]) -> str:
-    """The digest of the values, so that a change of spacing or of line endings is no edit."""
+    """The digest of the values, so that a change of spacing, of the keys' order or of 5.0 to 5 is no edit."""
+    if content["format_version"] != 1:
+        content = json.loads(json.dumps(content), parse_int=float)
     canonical = json.dumps(content, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
 
 
 def _laid_out(value: object, indent: str) -> str:
-    """JSON with a line for each field, and for each row of a matrix."""
+    """JSON with a line for each field, and one for a list of numbers."""
     inner = indent + "  "
     if isinstance(value, dict) and any(isinstance(each, dict | list) for each in value.values()):
         lines = (f"{inner}{_laid_out(key, '')}: {_laid_out(each, inner)}" for key, each in value.items())
@@ -67,7 +70,7 @@ def write_file(fields: Mapping[str, object], path: str | os.PathLike[str]) -> No
         draft.unlink(missing_ok=True)
 
 
-def read_file(path: str | os.PathLike[str]) -> dict[str, object]:
+def read_file(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The fields of a file that is whole, unedited and of a known format."""
     source, cannot = _as_path(path), f"Cannot load {os.fspath(path)!r}:"
     if (size := source.stat().st_size) > MAX_BYTES:
@@ -86,13 +89,13 @@ def read_file(path: str | os.PathLike[str]) -> dict[str, object]:
             f"{cannot} it is not a file that a fit's save() wrote, or it is damaged. A pickle is never opened"
         )
     version = content.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
+    if isinstance(version, int | float) and version > FORMAT_VERSION:
         raise PyldaError(
             f"{cannot} it has format version {version}, which is newer than the {FORMAT_VERSION} that pylda "
             f"{pylda.__version__} reads. Upgrade pylda"
         )
     try:
-        whole = content.pop("checksum", None) == checksum(content) and version == FORMAT_VERSION
+        whole = version in (1, FORMAT_VERSION) and content.pop("checksum", None) == checksum(content)
     except (ValueError, RecursionError):
         whole = False
     if not whole:

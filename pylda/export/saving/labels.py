@@ -1,16 +1,19 @@
 """Labels as JSON, with their types. What JSON has no type for is an object whose first key names the type."""
 
 import datetime
-import math
 import re
 import zoneinfo
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pylda.errors import PyldaError
+
+# Every reader of JSON keeps the integers below this.
+EXACT_INTEGERS = 2**53
 
 
 def labels(values: Iterable[object]) -> list[object]:
@@ -21,11 +24,13 @@ def label(value: object) -> object:
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = pd.Index([value])[0]
     value = value.item() if isinstance(value, np.generic) else value
-    if value is None or type(value) in (str, bool, int):
+    if value is None or type(value) in (str, bool):
         return value
     match value:
-        case float():
-            return value if math.isfinite(value) else {"float": str(value)}
+        case int() if type(value) is int:
+            return value if abs(value) < EXACT_INTEGERS else {"integer": str(value)}
+        case float():  # a whole number would be read back as an integer
+            return value if value % 1 > 0 else {"float": str(value)}
         case tuple():
             return {"tuple": labels(value)}
         case pd.Timestamp():
@@ -37,7 +42,7 @@ def label(value: object) -> object:
         case datetime.time():
             return {"time": value.isoformat()}
         case pd.Timedelta():
-            return {"duration": int(value.to_timedelta64().astype(np.int64)), "unit": value.unit}
+            return {"duration": label(value.to_timedelta64().astype(np.int64)), "unit": value.unit}
         case datetime.timedelta():
             return {"timedelta": [value.days, value.seconds, value.microseconds]}
         case pd.Period():
@@ -48,7 +53,7 @@ def label(value: object) -> object:
             return {"decimal": str(value)}
         case bytes():
             return {"bytes": value.hex()}
-    raise PyldaError(f"A file cannot hold {value!r:.60}, which is a {type(value).__name__}. Use text, numbers or dates")
+    raise PyldaError(f"a file cannot hold a {type(value).__name__}. Use text, numbers, dates, arrays or dataclasses")
 
 
 def _zone(time: datetime.datetime) -> str | None:
@@ -57,14 +62,20 @@ def _zone(time: datetime.datetime) -> str | None:
     return name if re.fullmatch(r"[A-Za-z_]+(/[\w+-]+)+", name) else None
 
 
-def read_label(saved: object) -> Hashable:
+def read_label(saved: object, part: Callable[[object], Any] | None = None) -> Any:
+    """`part` reads the labels inside this one."""
+    part = part or read_label
     match saved:
-        case None | str() | int() | float():
+        case None | str() | int():
             return saved
+        case float():
+            return int(saved) if saved.is_integer() else saved
+        case {"integer": str(text)}:
+            return int(text)
         case {"float": str(text)}:
             return float(text)
         case {"tuple": list(parts)}:
-            return tuple(map(read_label, parts))
+            return tuple(map(part, parts))
         case {"timestamp": str(text), "zone": zone, "unit": unit}:
             stamp = pd.Timestamp(text).as_unit(unit)
             return stamp if zone is None else stamp.tz_convert(str(zone))
@@ -75,14 +86,14 @@ def read_label(saved: object) -> Hashable:
             return datetime.date.fromisoformat(text)
         case {"time": str(text)}:
             return datetime.time.fromisoformat(text)
-        case {"duration": int(count), "unit": unit}:
-            return pd.Timedelta(np.timedelta64(count, unit))
+        case {"duration": count, "unit": unit}:
+            return pd.Timedelta(np.timedelta64(part(count), unit))
         case {"timedelta": [days, seconds, microseconds]}:
             return datetime.timedelta(days, seconds, microseconds)
         case {"period": str(text), "frequency": str(frequency)}:
             return pd.Period(text, frequency)
         case {"interval": [left, right], "closed": closed}:
-            return pd.Interval(read_label(left), read_label(right), closed)
+            return pd.Interval(part(left), part(right), closed)
         case {"decimal": str(text)}:
             return Decimal(text)
         case {"bytes": str(text)}:
@@ -98,7 +109,8 @@ def index(values: pd.Index) -> dict[str, object]:
     return {"type": kind, "name": label(values.name), "labels": labels(values.tolist())}
 
 
-def read_index(values: list[Hashable], kind: str, name: Hashable) -> pd.Index:
+def read_index(saved: Any, read: Callable[[object], Hashable] = read_label) -> pd.Index:
+    values, kind, name = list(map(read, saved["labels"])), saved["type"], read(saved["name"])
     if kind in ("inferred", "str"):  # Only pandas 3 has the type str, and there it is inferred.
         return pd.Index(values, name=name, tupleize_cols=False)
     if kind not in ("object", "string") and pd.api.types.pandas_dtype(kind).kind not in "biuf":
