@@ -11,7 +11,6 @@ from pylda.assessment.error_rates import weighted_error
 from pylda.assessment.fitted import Judged
 from pylda.assessment.folds import DEFAULT_FOLDS, OutOfFold, check_no_repeats, read_folding
 from pylda.assessment.marks import Folds
-from pylda.assessment.performance.agreement import confusion
 from pylda.assessment.performance.outcomes import Outcomes
 from pylda.assessment.printing import footnotes, square
 from pylda.assessment.trial import Trial
@@ -105,8 +104,7 @@ class CrossValidation(Result):
     @cached_property
     def effective_size(self) -> float | None:
         """With `by`: how many independent rows would estimate the accuracy as precisely. `confusion` goes by it."""
-        outcomes = self.outcomes
-        return None if outcomes.units is None else outcomes.effective_size(self._first.allocated == outcomes.codes)
+        return None if self.outcomes.units is None else self.outcomes.effective_size
 
     def _for_rows(self, values: np.ndarray, name: str) -> pd.Series:
         return self._labels.frame(values[:, None].copy(), pd.Index([name]))[name]
@@ -119,7 +117,7 @@ class CrossValidation(Result):
         sections = [Section(f"{title}, repeated {count:,} times:" if count > 1 else f"{title}:", figures.round(5))]
         if len(self.matrix) <= _MOST_PRINTED_GROUPS:
             heading = "Confusion table of the first repeat:" if count > 1 else "Confusion table:"
-            sections.append(Section(heading, confusion(self).table, digits=4))
+            sections.append(Section(heading, square(self.outcomes.table(), self._groups.levels), digits=4))
         return sections + footnotes(self._notes, reweighted=self.outcomes.reweighted)
 
 
@@ -187,7 +185,7 @@ def _gathered(trial: Trial, scheme: str, prior_and_cost: PriorAndCost, repeats: 
     fit, figures, first = trial.fit, [], []
     mix, total = fit.mix(), np.zeros((len(prior_and_cost.prior),) * 2)
     for found in repeats:
-        outcomes = Outcomes.of(fit, trial.sample, found.posterior.T, trial.sample.units, scheme)
+        outcomes = Outcomes.of(fit, trial.sample, found.posterior.T, found.allocated, scheme)
         first = first or [outcomes, found]
         total += (matrix := trial.shares(found.allocated))
         log_loss, brier = outcomes.losses()
