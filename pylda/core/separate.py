@@ -10,7 +10,7 @@ from pylda.core.model import Model
 from pylda.core.moments import Moments, triangular
 from pylda.core.populations import Normal
 from pylda.core.rank import rounding
-from pylda.core.scoring import Quadratic, ScoringForm
+from pylda.core.scoring import QuadraticTerm, ScoringForm
 from pylda.core.whitening import Whitening
 
 
@@ -45,7 +45,7 @@ class Separate(Model):
 
     def scoring_form(self) -> ScoringForm:
         centre = self.counts @ self.means / self.counts.sum()
-        quadratic = Quadratic(1, self.means - centre, self.whitenings)
+        quadratic = QuadraticTerm(1, self.means - centre, self.whitenings)
         return ScoringForm(centre, np.zeros_like(self.means), self.log_dets / -2, (quadratic,))
 
     def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> Self:

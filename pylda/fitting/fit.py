@@ -249,6 +249,10 @@ class SampleRule(Rule):
         landmarks = self.model.landmarks()
         return between_rows(self.sample("regions").x.block()) if landmarks is None else landmarks
 
+    @property
+    def learnt(self) -> bool:
+        return True
+
     def mix(self) -> np.ndarray:
         return super().mix() if self.asked.method.uses_prior else self.moments.weights / self.moments.weights.sum()
 

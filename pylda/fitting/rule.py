@@ -53,6 +53,12 @@ class Rule(Result):
         """The prior probability of each group."""
         return pd.Series(self.prior_and_cost.prior, self.groups.levels.view(), copy=True)
 
+    @property
+    @internal
+    def learnt(self) -> bool:
+        """Whether it was estimated from a sample."""
+        return False
+
     @internal
     def mix(self) -> np.ndarray:
         """How common each group is taken to be, for an overall error rate."""

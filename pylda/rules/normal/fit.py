@@ -19,10 +19,8 @@ from pylda.fitting.fit import SampleRule
 from pylda.fitting.rule import Estimator, joined
 from pylda.inputs.arguments import read_flag
 from pylda.methods.leave_one_out import leave_one_out
-from pylda.methods.tuning import Tuning
 from pylda.rules.normal.methods import NormalMethod
 from pylda.rules.normal.typicality import typicality, typicality_left_out
-from pylda.rules.rda.normal import TunedPooled, TunedSeparate
 
 # Each of MASS's approximations, and the estimator that it stands for.
 EXACT = {"predictive": "geisser", "debiased": "unbiased"}
@@ -62,12 +60,6 @@ class GaussianFit(SampleRule):
     def means(self) -> pd.DataFrame:
         """The group means."""
         return self._by_group(self.model.means)
-
-    @property
-    def tuning(self) -> Tuning | None:
-        """The search that ``shrinkage="auto"`` made; otherwise None."""
-        model = self.model
-        return Tuning(model.choice, model.means.shape[1]) if isinstance(model, TunedPooled | TunedSeparate) else None
 
     def _for_each_group(self, newdata: NewData | None, measure: LogDensities) -> pd.DataFrame:
         levels, names = self.groups.levels, self.blueprint.columns
