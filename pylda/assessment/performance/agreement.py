@@ -1,54 +1,16 @@
 """A confusion table, with the figures that caret's ``confusionMatrix`` reports."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
-from pylda.assessment.fitted import HasFit
-from pylda.assessment.performance.count_tables import read_counts, square_counts
-from pylda.assessment.printing import rate_text, square
-from pylda.data import MatrixLike, VectorLike
-from pylda.data.rows import row_weights
-from pylda.data.subsets import read_weights
+from pylda.assessment.performance.reading import Results, Truth, read_classes
+from pylda.assessment.printing import by_scheme, rate_text, square
+from pylda.data import VectorLike
 from pylda.display import Result, Section, Sentence, Table
-from pylda.errors import PyldaError, counted
-from pylda.fitting.fit import SampleRule
-from pylda.fitting.prediction import ChunkedPrediction, Prediction
-from pylda.fitting.rule import joined
-from pylda.inputs.alignment import shared_index
-from pylda.inputs.frames import as_value
-from pylda.inputs.types import Weighting
-from pylda.inputs.values import rows_of
-from pylda.tables import count_table, named_indexes
-
-
-@runtime_checkable
-class Allocated(Protocol):
-    """Rows with their true and their allocated groups, as a cross-validation has them."""
-
-    @property
-    def grouping(self) -> pd.Series: ...
-
-    @property
-    def class_(self) -> pd.Series: ...
-
-    @property
-    def scheme(self) -> str:
-        """How the rows were allocated, in words that follow "by"."""
-
-    @property
-    def freq(self) -> VectorLike | None: ...
-
-    @property
-    def weights(self) -> VectorLike | None: ...
-
-    @property
-    def effective_size(self) -> float | None:
-        """If the rows come in units: how many independent rows would estimate the accuracy as precisely."""
-
+from pylda.errors import counted
 
 _FIGURES = (
     "Accuracy: {:.4g} (95% interval {:.4g} to {:.4g})\nNo-information rate: {:.4g} (p-value {})\n"
@@ -57,11 +19,7 @@ _FIGURES = (
 
 
 def confusion(
-    true: MatrixLike | SampleRule | Allocated | HasFit,
-    predicted: VectorLike | Prediction | ChunkedPrediction | SampleRule | Allocated | None = None,
-    *,
-    freq: VectorLike | None = None,
-    weights: VectorLike | None = None,
+    true: Truth, predicted: Results = None, *, freq: VectorLike | None = None, weights: VectorLike | None = None
 ) -> "Confusion":
     """Count true against allocated groups, and measure their agreement.
 
@@ -87,82 +45,9 @@ def confusion(
     >>> found.accuracy, found.by_class.sensitivity.tolist()
     (0.5, [0.5, 1.0, 0.0])
     """
-    if freq is not None and weights is not None:
-        raise PyldaError("Give freq or weights, not both")
-    own_rows = isinstance(predicted, Result) and isinstance(predicted, SampleRule | Allocated)
-    if (predicted is None or own_rows) and (freq is not None or weights is not None):
-        raise PyldaError("freq and weights go with the true and the predicted groups. A fit brings its own")
-    if predicted is None:
-        return _of_one(true)
-    if isinstance(true, Result):
-        raise PyldaError(_NEEDS)
-    if own_rows and isinstance(predicted, SampleRule | Allocated):
-        return _of_own_rows(true, predicted)
-    classes = predicted.class_ if isinstance(predicted, Prediction | ChunkedPrediction) else predicted
-    return _of_vectors(true, classes, freq, weights)
-
-
-_NEEDS = "confusion needs the true groups and then the predicted ones, their table, a fit, or a cross-validation"
-
-
-def _of_one(given: MatrixLike | SampleRule | Allocated | HasFit) -> "Confusion":
-    if isinstance(given, SampleRule):
-        given.rows.require_second_pass("confusion")
-    if isinstance(given, SampleRule) or (isinstance(given, Result) and isinstance(given, Allocated)):
-        return _of_own_rows(given.grouping, given)
-    if isinstance(given, Result) and isinstance(given, HasFit):
-        return _of_one(given.fit)
-    nested = isinstance(given, list) and all(isinstance(row, list) and len(row) == len(given) for row in given)
-    if not nested and len(getattr(given, "shape", ())) != 2:
-        raise PyldaError(_NEEDS)
-    return _of_table(read_counts(given))
-
-
-def _of_own_rows(true: object, result: SampleRule | Allocated) -> "Confusion":
-    if not isinstance(result, SampleRule):
-        found = _of_vectors(true, result.class_, result.freq, result.weights, result.scheme)
-        return replace(found, effective_size=result.effective_size or found.effective_size)
-    if (weighting := result.rows.origin.weighting) is None:
-        return _of_vectors(true, result.class_, None, None, result.scheme)
-    times = joined(result.rows.map("confusion", row_weights))
-    return _of_weighted(true, result.class_, times, weighting == "freq", result.scheme)
-
-
-def _of_vectors(
-    true: object, predicted: object, freq: VectorLike | None, weights: VectorLike | None, scheme: str = ""
-) -> "Confusion":
-    if freq is None and weights is None:
-        return _of_table(_count(true, predicted), scheme)
-    name: Weighting = "weights" if freq is None else "freq"
-    value = as_value(given := weights if freq is None else freq, name)
-    times, _ = read_weights(value, name, None, n := len(rows_of(value)))
-    shared_index(named_indexes([true, predicted, given], ["true", "predicted", name]), n)
-    unknown = np.isnan(times)
-    return _of_weighted(true, predicted, np.where(unknown, 0.0, times), name == "freq", scheme, int(unknown.sum()))
-
-
-def _count(true: object, predicted: object, times: np.ndarray | pd.Series | None = None) -> pd.DataFrame:
-    return count_table([true, predicted], ["true", "predicted"], "ifany", times)
-
-
-def _of_table(table: pd.DataFrame, scheme: str = "", missing: int = 0) -> "Confusion":
-    counts, levels = square_counts(table)
-    if not (cases := int(counts.sum())):
-        raise PyldaError("no row has both a true and a predicted group")
-    return Confusion(counts.astype(np.int64), levels, cases, missing + int(table.to_numpy().sum()) - cases, scheme)
-
-
-def _of_weighted(
-    true: object, predicted: object, times: np.ndarray | pd.Series, frequencies: bool, scheme: str, missing: int = 0
-) -> "Confusion":
-    if frequencies:
-        return _of_table(_count(true, predicted, times), scheme, missing)
-    rows = _of_table(_count(true, predicted, (times > 0) * 1.0), scheme, missing)
-    times = times / times.max()  # so that the squares neither overflow nor vanish
-    (mass, levels), (squares, _) = (square_counts(_count(true, predicted, each)) for each in (times, times**2))
-    # Kish's effective size: the number of equally weighted rows that would estimate a share as precisely.
-    effective = float(mass.sum() ** 2 / squares.sum())
-    return Confusion(mass * (rows.N / mass.sum()), levels, rows.N, rows.missing, scheme, effective)
+    found = read_classes(true, predicted, freq, weights)
+    cases = round(found.cases.sum())
+    return Confusion(found.table(), found.levels, cases, found.missing, found.scheme, found.effective_size)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -276,12 +161,11 @@ class Confusion(Result):
             lines.append(f"({why}; the interval and tests use an effective size of {self.effective_size:,.1f})")
         if self.missing:
             lines.append(f"({counted(self.missing, 'row')} with a missing group not counted)")
-        title = f"Confusion table, by {self.scheme}:" if self.scheme else "Confusion table:"
         chance, symmetry = rate_text(self.p_value), rate_text(self.mcnemar_p_value)
         figures = self.accuracy, *self.accuracy_interval, self.no_information_rate, chance, self.kappa, symmetry
         by_class = Section("By class:", self.by_class.T.round(4))
         return [
-            Section(title, self.table, 4 if weighted else 7),
+            Section(f"Confusion table{by_scheme(self.scheme)}:", self.table, 4 if weighted else 7),
             Section("", Sentence(_FIGURES, *figures, "".join(f"\n{line}" for line in lines))),
             by_class,
         ]

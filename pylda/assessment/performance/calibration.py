@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from pylda.assessment.performance.outcomes import Outcomes, read_level
-from pylda.assessment.performance.reading import Scores, Truth, read_outcomes
+from pylda.assessment.performance.reading import Results, Truth, read_scores
 from pylda.assessment.printing import by_scheme, footnotes
 from pylda.data import ColumnLike, Label, VectorLike
 from pylda.display import Result, ResultFrame, Section, Sentence, label
 from pylda.errors import PyldaError, check_count
-from pylda.fitting.arguments import Prior, read_flag
+from pylda.fitting.arguments import Prior
+from pylda.inputs.arguments import read_flag
 
 MOST_BINS = 10_000
 
@@ -63,7 +64,7 @@ class Calibration(Result):
 
 def calibration(
     true: Truth,
-    probability: Scores = None,
+    probability: Results = None,
     *,
     positive: Label = None,
     bins: int | Sequence[float] = 10,
@@ -103,7 +104,7 @@ def calibration(
     (0.5, 1]    3    0.70      0.67
     """
     level, quantiles = read_level(level), read_flag("quantiles", quantiles)
-    outcomes = read_outcomes("calibration", true, probability, by, freq, weights, prior)
+    outcomes = read_scores("calibration", true, probability, by, freq, weights, prior)
     _check_probabilities(outcomes.scores)
     position = outcomes.position(positive)
     if position is None:
@@ -116,7 +117,8 @@ def calibration(
     scored = outcomes
     if outcomes.scores.ndim == 1:
         both = np.column_stack([1 - stated, stated])
-        scored = Outcomes(happened.astype(np.int8), pd.Index([False, True]), both, weights=outcomes.shares)
+        sides = happened.astype(np.int8), pd.Index([False, True]), outcomes.allocated
+        scored = Outcomes(*sides, both, weights=outcomes.shares)
     group = None if position is None else outcomes.levels[position]
     return Calibration(
         table, *scored.losses(), gap, group, level, outcomes.scheme, outcomes.missing, outcomes.reweighted

@@ -1,10 +1,11 @@
-"""From a table of counts, as anyone may have made it, to the square table of true against allocated groups."""
+"""From a table of counts, as anyone may have made it, to outcomes of true and allocated groups."""
 
 from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 
+from pylda.assessment.performance.outcomes import Outcomes
 from pylda.data.checks import check_spelling
 from pylda.errors import PyldaError, listing
 from pylda.inputs.factors import Factor
@@ -18,6 +19,9 @@ _TRUE_TITLES = {"true", "truth", "actual", "observed", "reference", "y_true"}
 
 def read_counts(given: object) -> pd.DataFrame:
     """A table without its margins, and with the true groups in its rows."""
+    nested = isinstance(given, list) and all(isinstance(row, list) and len(row) == len(given) for row in given)
+    if not nested and len(getattr(given, "shape", ())) != 2:
+        raise PyldaError("confusion needs the true groups and then the predicted ones, their table, or a result alone")
     counts = pd.DataFrame(given if isinstance(given, pd.DataFrame) else np.asarray(given))
     numeric = all(dtype.kind in "iuf" for dtype in counts.dtypes)
     values = counts.to_numpy(float, na_value=np.nan) if numeric else np.array(np.nan)
@@ -56,12 +60,16 @@ def _without_margins(counts: pd.DataFrame) -> pd.DataFrame:
     return counts
 
 
-def square_counts(counted: pd.DataFrame) -> tuple[np.ndarray, pd.Index]:
-    """The counts with the same groups on both axes, and those groups. A level for missing values is left out."""
-    rows, columns = (axis.to_flat_index() for axis in counted.axes)
-    cells = counted.to_numpy()
-    if rows.hasnans or columns.hasnans:
-        cells, rows, columns = cells[np.ix_(rows.notna(), columns.notna())], rows.dropna(), columns.dropna()
+def of_table(counted: pd.DataFrame) -> Outcomes:
+    """An outcome for each cell that has cases, with the same groups on both axes. A level for missing values is -1."""
+    down, across = (axis.to_flat_index() for axis in counted.axes)
+    levels, cells = _shared_levels(down.dropna(), across.dropna()), counted.to_numpy()
+    rows, columns = np.nonzero(cells)
+    true, allocated = (np.where(axis.isna(), -1, match_labels(axis, levels)) for axis in (down, across))
+    return Outcomes(true[rows], levels, allocated[columns], np.empty((len(rows), 0)), cells[rows, columns])
+
+
+def _shared_levels(rows: pd.Index, columns: pd.Index) -> pd.Index:
     true, allocated = _distinct(rows), _distinct(columns)
     extra = [level for level, position in zip(allocated, match_labels(allocated, true), strict=True) if position < 0]
     levels = true
@@ -74,9 +82,7 @@ def square_counts(counted: pd.DataFrame) -> tuple[np.ndarray, pd.Index]:
         raise PyldaError(f"true and predicted have {len(levels):,} groups, over the limit of {MOST_GROUPS:,}")
     if extra:  # A misspelt group would count as an error.
         check_spelling(Factor(np.empty(0, int), levels.tolist(), "text", "predicted"))
-    counts = np.zeros((len(levels),) * 2, cells.dtype)
-    np.add.at(counts, np.ix_(match_labels(rows, levels), match_labels(columns, levels)), cells)
-    return counts, levels
+    return levels
 
 
 def _distinct(axis: pd.Index) -> pd.Index:

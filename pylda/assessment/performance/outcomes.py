@@ -1,4 +1,4 @@
-"""True groups beside a rule's scores or probabilities: what `roc` and `calibration` judge."""
+"""True groups beside a rule's classes and scores: what `confusion`, `roc`, `calibration` and `summary` judge."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -9,9 +9,10 @@ import pandas as pd
 
 from pylda.data import Sample
 from pylda.errors import PyldaError, listing
-from pylda.fitting.arguments import read_number
 from pylda.fitting.fit import SampleRule
+from pylda.inputs.arguments import read_number
 from pylda.inputs.labels import match_labels
+from pylda.tables import cross_counts
 
 # A probability of 0 for the true group counts as this much, as in scikit-learn, so that the log loss is finite.
 LEAST_PROBABILITY = float(np.finfo(float).eps)
@@ -23,15 +24,17 @@ def read_level(level: object) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """Each row's true group, as a position in `levels`, and its `scores`: one number, or one for each group.
+    """Each row's true and `allocated` group, as positions in `levels` or -1, and its `scores`, if it has any.
 
-    `prior` is the mix of the groups in the population, or None if it is the rows' own. `scheme` says how the scores
-    were found, in words that follow "by". `missing` counts the rows that were left out for a missing value.
-    A prior or a cost may also have entries for the `declared` groups that have no rows.
+    `prior` is the mix of the groups in the population, or None if it is the rows' own. `scheme` says how the rows
+    were allocated, in words that follow "by". `missing` counts the cases that were left out for a missing value.
+    A prior or a cost may also have entries for the `declared` groups that have no rows. Variances are `inflation`
+    times what these rows alone would suggest.
     """
 
     codes: np.ndarray
     levels: pd.Index
+    allocated: np.ndarray
     scores: np.ndarray
     frequencies: np.ndarray | None = None
     weights: np.ndarray | None = None
@@ -40,24 +43,47 @@ class Outcomes:
     scheme: str = ""
     missing: int = 0
     declared: pd.Index | None = None
+    inflation: float = 1.0
 
     @classmethod
     def of(
-        cls, fit: SampleRule, sample: Sample, posterior: np.ndarray, units: np.ndarray | None, scheme: str
+        cls,
+        fit: SampleRule,
+        sample: Sample,
+        posterior: np.ndarray,
+        allocated: np.ndarray,
+        scheme: str,
+        rows: np.ndarray | None = None,
     ) -> "Outcomes":
-        """The outcomes of a fit's own rows."""
-        frequencies, weights = (sample.weights, None) if sample.frequencies else (None, sample.weights)
-        groups = fit.groups
-        return cls(
-            sample.codes, groups.levels, posterior, frequencies, weights, units, fit.mix(), scheme, 0, groups.declared
-        )
+        """A fit's results for these `rows` of its sample, or for each in turn. A row may come often, or never."""
+        at = slice(None) if rows is None else rows
+        mass, units = (None if each is None else each[at] for each in (sample.weights, sample.units))
+        frequencies, weights = (mass, None) if sample.frequencies else (None, mass)
+        if rows is not None and (tested := np.count_nonzero(np.bincount(rows))) < len(rows):
+            # Testing a row again adds no case, so together the results count as many as the rows that were tested.
+            frequencies = tested / len(rows) * (np.ones(len(rows)) if frequencies is None else frequencies)
+        given = sample.codes[at], sample.levels, allocated, posterior, frequencies, weights, units
+        return cls(*given, fit.mix(), scheme, declared=fit.groups.declared)
+
+    @classmethod
+    def of_fit(cls, fit: SampleRule, purpose: str) -> "Outcomes":
+        """The fitted rows, as the fit's `class_` and `posterior` have them."""
+        sample, positions = fit.rows.sample(purpose), fit.rows.labels().positions
+        posterior = fit.posterior.to_numpy()[slice(None) if positions is None else positions]
+        return cls.of(fit, sample, posterior, fit.allocated(fit.CV), fit.scheme)
+
+    @cached_property
+    def cases(self) -> np.ndarray:
+        """How many cases each row stands for."""
+        return np.ones(len(self.codes)) if self.frequencies is None else self.frequencies
 
     @cached_property
     def mass(self) -> np.ndarray | None:
-        """Each row's weight times its frequency; None if the rows count alike."""
-        if self.weights is None or self.frequencies is None:
-            return self.frequencies if self.weights is None else self.weights
-        return self.weights * self.frequencies
+        """Each row's frequency times its weight, the weights' mean being 1; None if the rows count alike."""
+        if self.weights is None:
+            return self.frequencies
+        mass = self.weights / self.weights.max() * self.cases
+        return mass * (self.cases.sum() / mass.sum())
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -85,6 +111,13 @@ class Outcomes:
         shares = (self.mix / np.where(self._totals > 0, self._totals, 1))[self.codes]
         return shares if self.mass is None else shares * self.mass
 
+    def table(self, times: np.ndarray | None = None) -> np.ndarray:
+        """The cases in each true and allocated group, or the sums of `times` over them. Whole counts are integers."""
+        if self.mass is not None:
+            times = self.mass if times is None else times * self.mass
+        table = cross_counts([self.codes, self.allocated], (len(self.levels),) * 2, times)
+        return table if self.weights is not None or (table % 1).any() else table.astype(np.int64)
+
     def losses(self) -> tuple[float, float]:
         """The log loss and the Brier score of probabilities for every group.
 
@@ -96,23 +129,26 @@ class Outcomes:
         log_loss = 0.0 - self.shares @ np.log(stated.clip(LEAST_PROBABILITY))
         return float(log_loss), float(self.shares @ squares) / (2 if len(self.levels) == 2 else 1)
 
-    def effective_size(self, marked: np.ndarray) -> float:
-        """How many independent rows would estimate the share that is `marked` as precisely as these `units` do.
+    @cached_property
+    def effective_size(self) -> float | None:
+        """With weights or units, how many independent rows would estimate the accuracy as precisely.
 
-        That is the binomial variance over the variance between units, discounted by (z/t)^2, as few units tell the
-        latter poorly. It lies between the number of units and the number of cases, each allowing for weights.
+        For weights that is Kish's size. For units it is the binomial variance over the variance between units,
+        discounted by (z/t)^2, as few units tell the latter poorly. It lies between the numbers of units and of cases.
         """
+        if self.weights is None and self.units is None:
+            return None
         from scipy.special import ndtri, stdtrit
 
-        assert self.units is not None
-        mass = np.ones(len(marked)) if self.mass is None else self.mass
-        mass = mass / mass.sum()
-        share, sizes = mass @ marked, np.bincount(self.units, mass)
-        least, most = 1 / (sizes @ sizes), 1 / (mass**2 / (1 if self.frequencies is None else self.frequencies)).sum()
-        count, gaps = len(sizes), np.bincount(self.units, mass * (marked - share))
-        variance = gaps @ gaps * count / (count - 1) * (stdtrit(count - 1, 0.975) / ndtri(0.975)) ** 2
-        if marked.all() or not marked.any():
+        mass = (self.cases if self.mass is None else self.mass) / self.cases.sum()
+        most, right = 1 / float((mass**2 / self.cases).sum() * self.inflation), self.allocated == self.codes
+        if self.units is None:
+            return most
+        share, sizes = mass @ right, np.bincount(self.units, mass)
+        least, count, gaps = 1 / (sizes @ sizes), len(sizes), np.bincount(self.units, mass * (right - share))
+        if right.all() or not right.any():
             return float(least)
+        variance = gaps @ gaps * count / (count - 1) * (stdtrit(count - 1, 0.975) / ndtri(0.975)) ** 2
         return float(np.clip(share * (1 - share) / max(variance, 1e-300), least, most))
 
     def position(self, positive: object) -> int | None:
@@ -147,25 +183,15 @@ class Outcomes:
     def all_levels(self) -> pd.Index:
         return self.levels if self.declared is None else self.declared
 
-    def complete(self) -> "Outcomes":
-        """Without the rows that lack a value, or that have no weight."""
-        known = self.codes >= 0
-        for values in (self.scores, self.frequencies, self.weights):
-            if values is not None and np.isnan(values).any():
-                known &= ~np.isnan(values).reshape(len(known), -1).any(axis=1)
-        kept = known if self.mass is None else known & (self.mass > 0)
-        if kept.all():
+    def complete(self, lacking: np.ndarray) -> "Outcomes":
+        """Without the rows that are `lacking` a result, or that have no true group or no weight."""
+        lacking, idle = lacking | (self.codes < 0), np.zeros(len(lacking), bool)
+        for values in (self.frequencies, self.weights):
+            if values is not None:
+                lacking |= np.isnan(values)
+                idle |= values == 0
+        if (kept := ~(lacking | idle)).all():
             return self
-        frequencies, weights, units = (
-            None if v is None else v[kept] for v in (self.frequencies, self.weights, self.units)
-        )
-        missing = self.missing + int((~known).sum())
-        return replace(
-            self,
-            codes=self.codes[kept],
-            scores=self.scores[kept],
-            frequencies=frequencies,
-            weights=weights,
-            units=units,
-            missing=missing,
-        )
+        names = "codes", "allocated", "scores", "frequencies", "weights", "units"
+        by_row = {name: values[kept] for name in names if (values := getattr(self, name)) is not None}
+        return replace(self, **by_row, missing=self.missing + round(np.nan_to_num(self.cases[lacking], nan=1).sum()))

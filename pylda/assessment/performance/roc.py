@@ -10,7 +10,7 @@ import pandas as pd
 
 from pylda.assessment.performance.curves import Ranking, area_of_cases, pair_areas, variance_of_mean_sum
 from pylda.assessment.performance.outcomes import Outcomes, read_level
-from pylda.assessment.performance.reading import Scores, Truth, read_outcomes
+from pylda.assessment.performance.reading import Results, Truth, read_scores
 from pylda.assessment.printing import by_scheme, footnotes
 from pylda.data import ColumnLike, Label, VectorLike
 from pylda.display import Result, ResultFrame, Section, Sentence, Table, label
@@ -24,7 +24,7 @@ _TIE = 1e-12
 
 def roc(
     true: Truth,
-    score: Scores = None,
+    score: Results = None,
     *,
     positive: Label = None,
     cost: Cost = None,
@@ -67,7 +67,7 @@ def roc(
     (0.8333, 2.5)
     """
     level = read_level(level)
-    outcomes = read_outcomes("roc", true, score, by, freq, weights, prior)
+    outcomes = read_scores("roc", true, score, by, freq, weights, prior)
     if np.count_nonzero(outcomes.counts) < 2:
         empty = outcomes.levels[outcomes.counts == 0]
         raise PyldaError(f"no row of group {listing(empty)} has a score, so roc cannot rank it")
@@ -234,10 +234,9 @@ class Roc(Result):
         area = Sentence(text, name, self.auc, f"{100 * self.level:g}%", *self.auc_interval)
         cases = f"{self.counts.sum():,} cases{by_scheme(self.scheme)}"
         if self._curve is None:
-            assert self.pairwise is not None
             return [
                 Section(f"ROC curves of {len(self.counts):,} groups: {cases}", area),
-                Section("Area of each pair:", self.pairwise.round(4)),
+                Section("Area of each pair:", self.pairwise, digits=4),
                 Section("Each group's best threshold against the rest, by Youden's index:", self.best, digits=4),
                 *footnotes(missing=self.missing),
             ]

@@ -9,8 +9,8 @@ from pylda.assessment.fitted import check_rule
 from pylda.assessment.theory.probabilities import allocation_probabilities, read_draws
 from pylda.assessment.theory.truth import read_truth
 from pylda.errors import PyldaError, listing
-from pylda.fitting.arguments import Seed, read_seed
 from pylda.fitting.rule import Rule
+from pylda.inputs.arguments import Seed, read_seed
 from pylda.rules.known.densities import Densities
 
 Name = TypeVar("Name")

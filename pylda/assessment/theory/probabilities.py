@@ -15,8 +15,8 @@ from pylda.core.pooled import Pooled
 from pylda.core.populations import Normal, Population
 from pylda.display import Section, Table
 from pylda.errors import PyldaError, check_count
-from pylda.fitting.arguments import read_seed
 from pylda.fitting.rule import Rule
+from pylda.inputs.arguments import read_seed
 from pylda.rules.known.densities import Densities
 
 # By default: from each group, and from all groups together.

@@ -1,5 +1,4 @@
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from pylda import PyldaError, addmargins, confusion, dataset, lda, qda, table
-from pylda.display import Result
+from pylda import PyldaError, addmargins, confusion, cross_validate, dataset, lda, qda, table
 
 CARET = json.loads((Path(__file__).parents[2] / "reference" / "confusion.json").read_text())
 BY_CLASS = ["Sensitivity", "Specificity", "Precision", "F1", "Neg Pred Value", "Prevalence", "Detection Rate"]
@@ -133,17 +131,10 @@ def test_it_says_how_the_rows_were_allocated(iris):
     assert "by resubstitution:" in str(confusion(lda("Species ~ .", iris)))
     assert "by leave-one-out:" in str(confusion(iris.Species, lda("Species ~ .", iris, CV=True)))
     assert confusion(iris.Species, iris.Species).scheme == ""
-
-    @dataclass(repr=False)
-    class Folds(Result):
-        grouping: list
-        class_: list
-        freq: list
-        weights = effective_size = None
-        scheme = "3-fold cross-validation"
-
-    found = confusion(Folds(["a", "b", "b"], ["a", "b", "a"], [2, 1, 1]))
-    assert (found.accuracy, "by 3-fold cross-validation:" in str(found)) == (0.75, True)
+    folds = cross_validate(lda("Species ~ .", iris), 3, seed=0)
+    assert "by 3-fold cross-validation:" in str(confusion(iris.Species, folds))
+    with pytest.raises(PyldaError, match="differs from this result's own groups"):
+        confusion(iris.Species[::-1].to_numpy(), folds)
 
 
 def test_frequencies_equal_repeated_rows():

@@ -172,7 +172,7 @@ def test_bad_input(iris):
     for call, message in [
         (lambda: roc(true), "true groups and then"),
         (lambda: roc([0, 1], [[1, 2], [1]]), "score"),
-        (lambda: roc(iris.Species, lda("Species ~ .", iris, weights=np.ones(150))), "give it alone"),
+        (lambda: roc(iris.Species[::-1].to_numpy(), fit), "differs from this result's own groups"),
         (lambda: roc(score, true), "true groups first"),
         (lambda: roc(true, score[1:]), "80 .*79"),
         (lambda: roc(pd.Series(true), pd.Series(score)[::-1]), "index"),
