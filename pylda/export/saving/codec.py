@@ -127,7 +127,8 @@ class Writer:
         return self._written_out(value, path, hint)
 
     def _written_out(self, value: Any, path: Path, hint: Any) -> Json:
-        if is_record(kind := type(value)):
+        kind: type = type(value)
+        if is_record(kind):
             if not is_pyldas(kind) and self.own.setdefault(kind.__name__, kind) is not kind:
                 raise PyldaError(f"Cannot save two classes that are both called {kind.__name__!r}")
             fields = {name: self.write(getattr(value, name), (*path, name), of) for name, of in fields_of(kind).items()}

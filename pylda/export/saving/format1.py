@@ -52,7 +52,7 @@ _FITS: dict[str, tuple[type[SampleRule], type]] = {
 }
 
 
-def migrated(saved: Json, own: Mapping[str, type]) -> Rule:
+def migrated(saved: Json, own: Mapping[str, Any]) -> Rule:
     levels = read_index(saved["groups"], _value)
     groups = Groups(levels, read_index(saved["declared_groups"], _value) if saved["declared_groups"] else levels)
     stakes = PriorAndCost(_array(saved["prior"]), _array(saved.get("cost")))
@@ -139,7 +139,7 @@ def _blueprint(saved: Json) -> Blueprint:
     return Blueprint(read_index(saved["columns"], _value), pieces=tuple(terms), named=saved["named"], **given)
 
 
-def _fit(saved: Json, own: Mapping[str, type], common: dict[str, Any]) -> SampleRule:
+def _fit(saved: Json, own: Mapping[str, Any], common: dict[str, Any]) -> SampleRule:
     name, found, sample, call = saved["rule"], saved["estimates"], saved["sample"], saved["call"]
     if name == "own":
         require_classes([found[role] for role in ("method", "model", "fit") if found[role] != "SampleRule"], own)
@@ -148,7 +148,7 @@ def _fit(saved: Json, own: Mapping[str, type], common: dict[str, Any]) -> Sample
     given = dict(zip(groups.levels, saved["prior"], strict=True))
     asked = FitCall(
         options(**_values(call["options"])),
-        {"proportions": None, "equal": "equal", "given": given}[call["prior"]],  # type: ignore[arg-type]
+        {"proportions": None, "equal": "equal", "given": given}[call["prior"]],
         ByWilks(Thresholds(**_values(select))) if isinstance(select := call["select"], dict) else select,
         True,
         dict(call["arguments"]),
@@ -206,11 +206,13 @@ def _whitening(saved: Json) -> Whitening:
 
 def _regularised(saved: Json) -> Regularised:
     def term(part: Json) -> DistanceTerm:
-        own = [(*_arrays(each, "axes variances"), float(each["other_variance"])) for each in part["covariances"]]
+        own: list[Any] = [
+            (*_arrays(each, "axes variances"), float(each["other_variance"])) for each in part["covariances"]
+        ]
         return DistanceTerm(float(part["weight"]), tuple(Covariance(*each) for each in own), _tails(part))
 
     bends = saved["bends"]
-    fields = (
+    fields: Any = (
         *_arrays(saved, "means centre scale reach coefficients constants basis"),
         tuple(map(term, saved["distances"])),
         _choice(saved["tuning"]),
