@@ -74,15 +74,17 @@ class Reader:
             return frame.index.get_level_values(name)
         return self.find(name)
 
+    def _yours(self, name: str) -> object:
+        return None if self.only_data else caller_variable(name)
+
     def _look_up(self, name: str) -> object:
-        variable = {}.get if self.only_data else caller_variable
         owner, _, column = name.partition("$")
-        if column and (frame := open_frame(variable(owner), owner)) is not None:
+        if column and (frame := open_frame(self._yours(owner), owner)) is not None:
             if column not in frame.positions:
                 raise not_found(column, frame.names, f"a column of {owner!r}")
             found = frame.column(column)
             return found if frame.index is None else pd.Series(found, frame.index, copy=False)
-        found = variable(name)
+        found = self._yours(name)
         if found is not None and not callable(found) and not isinstance(found, ModuleType):
             return found
         if name in _BUILT_IN:
@@ -96,7 +98,7 @@ class Reader:
     def columns_of(self, name: str) -> tuple[str, ...] | None:
         """The column names of the caller's frame `name`, or None if it is no frame."""
         if (key := f"names({name})") not in self.outside:
-            frame = None if self.only_data else open_frame(caller_variable(name), name)
+            frame = open_frame(self._yours(name), name)
             self.outside[key] = frame and frame.names
         return names if isinstance(names := self.outside[key], tuple) else None
 

@@ -141,6 +141,8 @@ def choose_rows(
         return RowChoice(selected, selected)
     if na_action == "fail":
         names = list(missing_counts(runs, gaps, selected))
-        raise PyldaError(f"There are missing values in {listing(names)}. To drop those rows, use na_action='omit'")
+        raise PyldaError(
+            f"There are missing values (NaN) in {listing(names)}. Impute them, drop those rows, or change na_action"
+        )
     complete = ~missing
     return RowChoice(selected, np.flatnonzero(complete) if selected is None else selected[complete], complete)

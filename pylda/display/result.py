@@ -127,7 +127,8 @@ class Result(Printable):
         return list(self._attributes())
 
     def __dir__(self) -> list[str]:
-        return list(set(super().__dir__()) - _fields(type(self))[1].union(self._absent()))
+        kind: type = type(self)
+        return list(set(super().__dir__()) - _fields(kind)[1].union(self._absent()))
 
     def _attributes(self) -> dict[str, str]:
         """The attribute behind each key: they differ where the key is one of Python's keywords."""

@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial, reduce
-from typing import NamedTuple, ParamSpec, TypeAlias, TypedDict, TypeVar
+from typing import NamedTuple, ParamSpec, TypeAlias, TypedDict, TypeVar, cast
 
 import numpy as np
 
@@ -371,7 +371,7 @@ def _evaluate_chain(tree: Chain, read: Callable[[str], Value], states: States) -
     if tree.operators[0] == ":":
         parts = [evaluate(operand, read, states) for operand in tree.operands]
         if any(isinstance(part, Factor) for part in parts):
-            return _within(tree, categories.cross, states.setdefault(tree, {}), *parts)
+            return _within(tree, categories.cross, cast(categories.Crossed, states.setdefault(tree, {})), *parts)
     result = evaluate(tree.operands[0], read, states)
     for operator, operand in zip(tree.operators, tree.operands[1:], strict=True):
         result = _within(tree, operate, operator, result, evaluate(operand, read, states))

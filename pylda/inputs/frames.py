@@ -4,7 +4,7 @@ import copy
 import difflib
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby, repeat, takewhile
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -148,14 +148,6 @@ class Frame:
 
     def owned(self, names: Iterable[str]) -> "Frame":
         """The same frame, with at least these columns out of reach of the caller's edits."""
-        if type(self) is Frame:
-            return self._snapshot()
-        wanted = set(names)
-        positions = [j for j, name in enumerate(self.names) if name in wanted]
-        return Copies(self, positions, None if len(positions) == len(self.names) else self._snapshot())
-
-    def _snapshot(self) -> "Frame":
-        """The frame as it is now, as cheaply as its library allows."""
         return Frame(list(map(copied, self.data)), self.labels, self.length, self.index, self.named)
 
     def only(self, positions: list[int]) -> "Frame":
@@ -169,7 +161,7 @@ def _column_type(block: object) -> str:
     return block.dtype.str if type(block) is np.ndarray and block.ndim == 1 and block.dtype.kind in "iuf" else ""
 
 
-def _count(block: object) -> int:
+def _count(block: Any) -> int:
     return block.shape[1] if type(block) is np.ndarray and block.ndim == 2 else 1
 
 
@@ -179,19 +171,19 @@ class Copies(Frame):
     `data` has the block that holds each copied column, and the column's place in it if that is a matrix.
     """
 
-    def __init__(self, source: Frame, positions: list[int], rest: Frame | None) -> None:
-        index = source.index
+    def __init__(self, source: Frame, names: Iterable[str], snapshot: Callable[[], Frame]) -> None:
         vars(self).update(vars(source), saved_index=source.saved_index, data={})
-        self.index, self.rest = index if index is None else index.copy(deep=True), rest
-        self._copy(source, positions)
+        self.index = None if source.index is None else source.index.copy(deep=True)
+        self._copy(source, set(names))
+        self.rest = None if len(self.data) == len(self.names) else snapshot()
 
-    def _copy(self, source: Frame, positions: list[int]) -> None:
+    def _copy(self, source: Frame, wanted: set[str]) -> None:
+        positions = [j for j, name in enumerate(self.names) if name in wanted and j not in self.data]
         places: list[tuple[Any, int | None]] = []
         for dtype, group in groupby(source.blocks(positions), _column_type):
             # Another library's numbers come as arrays, and its other columns cannot be edited.
             for block in [side_by_side(list(group))] if dtype else map(_copied_array, group):
-                matrix = type(block) is np.ndarray and block.ndim == 2
-                places += zip(repeat(block), range(block.shape[1]) if matrix else [None])
+                places += zip(repeat(block), range(_count(block)) if getattr(block, "ndim", 1) == 2 else [None])
         self.data = self.data | dict(zip(positions, places, strict=True))
 
     def at(self, position: int) -> Any:
@@ -201,27 +193,21 @@ class Copies(Frame):
         return block if place is None else block[:, place]
 
     def blocks(self, positions: list[int]) -> Iterator[Any]:
-        run, first, last = None, 0, 0
-        for position in positions:
-            block, place = self.data.get(position, (None, None))
-            if block is run and place == last + 1:
-                last = place
-                continue
-            if run is not None:
-                yield run[:, first : last + 1]
-            run, first, last = (None, 0, 0) if place is None else (block, place, place)
-            if place is None:
-                yield self.at(position)
-        if run is not None:
-            yield run[:, first : last + 1]
+        places = [self.data.get(position, (None, None)) for position in positions]
+        # Neighbours in one matrix share it, and the offset of their places.
+        runs = [i if place is None else (id(block), place - i) for i, (block, place) in enumerate(places)]
+        for _, group in groupby(range(len(places)), runs.__getitem__):
+            own = list(group)
+            block, first = places[own[0]]
+            yield self.at(positions[own[0]]) if first is None else block[:, first : first + len(own)]
 
     def missing(self, name: str) -> np.ndarray:
         return self.rest.missing(name) if self.rest and self.positions[name] not in self.data else super().missing(name)
 
     def owned(self, names: Iterable[str]) -> Frame:
-        frame, wanted = copy.copy(self), set(names)
+        frame = copy.copy(self)
         if self.rest:
-            frame._copy(self.rest, [j for j, name in enumerate(self.names) if name in wanted and j not in self.data])
+            frame._copy(self.rest, set(names))
         return frame
 
 
@@ -271,11 +257,9 @@ class PandasFrame(Frame):
                     continue
             yield from map(self.at, own)
 
-    def _snapshot(self) -> Frame:
+    def owned(self, names: Iterable[str]) -> Frame:
         copy_on_write = not pd.__version__.startswith("2.") or pd.options.mode.copy_on_write is True
-        frame = copy.copy(self)
-        frame.data = self.data.copy(deep=not copy_on_write)
-        return frame
+        return Copies(self, names, lambda: PandasFrame(self.data.copy(deep=not copy_on_write)))
 
     def only(self, positions: list[int]) -> Frame:
         return PandasFrame(self.data.iloc[:, positions], self.named)
@@ -325,8 +309,8 @@ class NarwhalsFrame(Frame):
                     continue
             yield from (as_vector(self.at(j), self.names[j]) if dtype.is_numeric() else self.at(j) for j in own)
 
-    def _snapshot(self) -> Frame:
-        return NarwhalsFrame(self.data.clone())
+    def owned(self, names: Iterable[str]) -> Frame:
+        return Copies(self, names, lambda: NarwhalsFrame(self.data.clone()))
 
     def only(self, positions: list[int]) -> Frame:
         return NarwhalsFrame(self.data[:, positions])

@@ -78,7 +78,7 @@ def test_missing_rows_go_by_position(d, fit):
         labels = fit(d, subset=subset, na_action="na.exclude").labels()
         assert labels.index.equals(d.index[:20])
         assert labels.positions.tolist() == [0, *range(2, 20)]
-    with pytest.raises(PyldaError, match="missing values in 'z'"):
+    with pytest.raises(PyldaError, match="missing values .NaN. in 'z'"):
         fit(d, na_action="fail")
     assert fit(d, subset=complete, na_action="fail").origin.dropped == 0
     with pytest.raises(PyldaError, match="na_action must be"):

@@ -69,7 +69,7 @@ def test_zero_leaves_a_row_out_and_missing_follows_na_action(d):
     for data in (d, [d[:1], d[1:]]):
         rows = open_rows("y ~ x", data, freq="w")
         assert (rows.origin.dropped, rows.moments(False).total, len(rows.groups.declared)) == (1, 28, 3)
-        with pytest.raises(PyldaError, match="missing values in 'w'\\."):
+        with pytest.raises(PyldaError, match="missing values .NaN. in 'w'\\."):
             open_rows("y ~ x", data, weights="w", na_action="fail")
 
 
