@@ -4,12 +4,10 @@ from numpy.testing import assert_allclose
 
 import pylda
 from pylda import PyldaError, compare_metrics, dataset, knn_bootstrap, lda, plot
+from pylda.methods.tuning import Tuning
 
 IRIS, CARS = dataset("iris"), dataset("mpg")[["displ", "hwy"]]
 FIT = lda("Species ~ Sepal.Length + Sepal.Width", IRIS)
-
-
-from pylda.methods.tuning import Tuning
 
 
 def test_tables_show_counts_on_row_shares():
