@@ -44,7 +44,5 @@ class ScoringForm(NamedTuple):
         """Whether the coefficients and constants alone give the log densities, however far out a row lies."""
         return not self.quadratics and self.asinh is None and bool(np.isinf(self.reach).all())
 
-    everywhere = linear
-
 
 Quadratic = QuadraticTerm

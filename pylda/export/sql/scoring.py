@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from pylda.export.sql.densities import MAX_COEFFICIENTS, log_densities
 from pylda.export.sql.query import MAX_COLUMNS, Query, case, number, string, total
 from pylda.export.sql.terms import design_columns
 from pylda.fitting.arguments import Cost, read_cost
+from pylda.fitting.fit import SampleRule
 from pylda.fitting.rule import Rule
 from pylda.formula.syntax import Call, Selection, names_in
 
@@ -63,7 +65,7 @@ def scoring_sql(
     """
     fit = check_rule("scoring_sql", fit)
     if (form := fit.scoring_form()) is None:
-        name = fit.asked.method.name if hasattr(fit, "asked") else type(fit).__name__
+        name = cast(SampleRule, fit).asked.method.name if fit.learnt else type(fit).__name__
         raise PyldaError(f"scoring_sql needs a fit from lda, qda or rda, not {name}")
     levels, width = fit.groups.levels, len(fit.blueprint.columns)
     if width + 1 > MAX_COLUMNS or 2 * len(levels) + 2 > MAX_COLUMNS:

@@ -32,7 +32,7 @@ class _Curve(NamedTuple):
 
 def learnt(rule: Rule) -> SampleRule | None:
     """The rule, if it was fitted to a sample."""
-    return cast(SampleRule, rule) if hasattr(rule, "rows") else None
+    return cast(SampleRule, rule) if rule.learnt else None
 
 
 def plot_intervals(
