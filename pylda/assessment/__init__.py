@@ -3,8 +3,8 @@
 from pylda.assessment.cross_validation import CrossValidation, cross_validate
 from pylda.assessment.error_rates import ErrorRate, error_rate
 from pylda.assessment.intervals import Intervals, confint
-from pylda.assessment.performance.agreement import Confusion, confusion
 from pylda.assessment.performance.calibration import Calibration, calibration
+from pylda.assessment.performance.confusion import Confusion, confusion
 from pylda.assessment.performance.roc import Roc, roc
 from pylda.assessment.permutations import PermutationTest, permutation_test
 from pylda.assessment.theory.dominance import admissible, compare_rules

@@ -102,7 +102,7 @@ def _of_classes(true: object, predicted: Any, mass: object, weighting: Weighting
         if mass is not None:
             raise PyldaError("a table brings its own counts: give freq or weights with two vectors")
         return of_table(read_counts(true))
-    classes = predicted.class_ if isinstance(predicted, Result) else predicted
+    classes = predicted.class_ if isinstance(predicted, Prediction | ChunkedPrediction) else predicted
     if mass is None:
         return _counted(true, classes)
     times, _ = read_weights(value := as_value(mass, weighting), weighting, None, n := len(rows_of(value)))
@@ -132,7 +132,7 @@ def _counted(true: object, predicted: object, times: Any = None, weighting: Weig
 def _of_scores(function: str, true: object, score: Any, by: object, freq: object, weights: object) -> Outcomes:
     if score is None:
         raise PyldaError(_NEEDS.format(function))
-    score = score.posterior if isinstance(score, Result) else score
+    score = score.posterior if isinstance(score, Prediction | ChunkedPrediction) else score
     given = {"true": true, "score": score, "by": by, "freq": freq, "weights": weights}
     if lazy := [name for name, value in given.items() if is_dask(value)]:
         raise PyldaError(f"{listing(lazy)} must be in memory: call .compute() on it")

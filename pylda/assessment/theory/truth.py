@@ -8,7 +8,6 @@ import pandas as pd
 
 from pylda.core.populations import Population
 from pylda.errors import PyldaError, listing
-from pylda.fitting.fit import SampleRule
 from pylda.fitting.rule import Rule
 from pylda.inputs.labels import match_labels
 from pylda.rules.known.densities import read_densities
@@ -28,7 +27,7 @@ def read_truth(densities: object, *rules: Rule) -> Truth:
     if densities is not None:
         return Truth(*read_densities(densities))
     having = [rule for rule in rules if rule.model.populations() is not None]
-    known = [rule for rule in having if not isinstance(rule, SampleRule)]
+    known = [rule for rule in having if not rule.learnt]
     truths = [Truth(rule.groups.levels, rule.model.populations() or (), not known) for rule in known or having]
     if not truths:
         raise PyldaError(
