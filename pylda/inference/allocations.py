@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from pylda.assessment.performance.outcomes import Outcomes
 from pylda.assessment.printing import square
-from pylda.data import Sample
 from pylda.display import INTERNAL, Result, ResultFrame, Table, label
 from pylda.errors import PyldaError
 from pylda.fitting.fit import SampleRule
-from pylda.tables import cross_counts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,38 +20,21 @@ class Allocations(Result):
     fit: SampleRule = field(metadata=INTERNAL)
 
     @cached_property
-    def _sample(self) -> Sample:
-        return self.fit.sample("This table")
-
-    @cached_property
-    def _allocated(self) -> np.ndarray:
-        return self.fit.allocated(self.fit.CV)
-
-    @property
-    def _posterior(self) -> np.ndarray:
-        positions = self.fit.rows.labels().positions
-        return np.asarray(self.fit.posterior.to_numpy()[slice(None) if positions is None else positions])
-
-    def _counts(self, times: np.ndarray | None = None) -> np.ndarray:
-        """The cases in each true and allocated group, or the sums of `times` over them."""
-        weights, groups = self._sample.weights, len(self._sample.levels)
-        if weights is not None:  # relative weights add up to the number of rows
-            weights = weights.astype(np.int64) if self._sample.frequencies else weights / weights.mean()
-            times = weights if times is None else times * weights
-        return cross_counts([self._sample.codes, self._allocated], (groups, groups), times)
+    def _outcomes(self) -> Outcomes:
+        return Outcomes.of_fit(self.fit, "This table")
 
     @cached_property
     def confusion(self) -> Table:
         """True against allocated groups: leave-one-out for a ``CV=True`` fit. It needs the fit's rows."""
         if isinstance(saved := self.fit.saved_confusion, str):
             raise PyldaError(saved)
-        return square(self._counts() if saved is None else saved.copy(), self.fit.groups.levels.view())
+        return square(self._outcomes.table() if saved is None else saved.copy(), self.fit.groups.levels.view())
 
     @cached_property
     def error_rates(self) -> pd.DataFrame:
         """Each group's error rate and the total, by `count` and by posterior probability, `stratified` or not."""
-        counts, prior, levels = self._counts(), self.fit.prior_and_cost.prior, self.fit.groups.levels
-        sizes, sure = counts.sum(axis=1), self._counts(self._posterior.max(axis=1))
+        counts, prior, levels = self._outcomes.table(), self.fit.prior_and_cost.prior, self.fit.groups.levels
+        sizes, sure = counts.sum(axis=1), self._outcomes.table(self._outcomes.scores.max(axis=1))
         # The share of the population that is rightly allocated to a group is the mean over all cases of their
         # posterior of it, where they are allocated to it. Stratified, each group's cases count by its prior.
         rightly = np.column_stack([(prior / sizes) @ sure, sure.sum(axis=0) / sizes.sum()])
@@ -67,7 +49,7 @@ class Allocations(Result):
 
         Unless ``CV=True``, lda and qda add the squared distance ``D2`` to the allocated group, and its ``p_value``.
         """
-        true, first, posterior = self._sample.codes, self._allocated, self._posterior
+        true, first, posterior = self._outcomes.codes, self._outcomes.allocated, self._outcomes.scores
         labels, groups = self.fit.rows.labels(), self.fit.groups
         second = np.where(np.arange(posterior.shape[1]) == first[:, None], -1, posterior).argmax(axis=1)
         numbers = dict(zip((f"P({label(level)})" for level in groups.levels), posterior.T, strict=True))

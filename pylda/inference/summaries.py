@@ -115,9 +115,9 @@ class LDASummary(NormalSummary):
     def _more_about_cases(self) -> dict[str, np.ndarray]:
         own = self._estimates or not self._spectrum.defined
         axes = self.fit.axes.first(self.fit.axes.rank) if own else self._variates
-        scores = project(self._sample.x, axes.centre, axes.scaling, self._names)
+        scores = project(self.fit.sample("casewise").x, axes.centre, axes.scaling, self._names)
         names = (axis_names if own else self._variate_names)(axes.rank)
-        distances = self._distance_columns(squared_norms(scores - axes.centroids[self._allocated]), axes.rank)
+        distances = self._distance_columns(squared_norms(scores - axes.centroids[self._outcomes.allocated]), axes.rank)
         return distances | dict(zip(names, scores.T, strict=True))
 
     @cached_property
@@ -245,9 +245,9 @@ class QDASummary(NormalSummary):
         return self.fit.model.log_dets
 
     def _more_about_cases(self) -> dict[str, np.ndarray]:
-        x = self._sample.x
+        x = self.fit.sample("casewise").x
         distances = map_rows(x, self.fit.model.squared_distances, len(self._levels), self._names)
-        return self._distance_columns(distances[np.arange(len(distances)), self._allocated], x.shape[1])
+        return self._distance_columns(distances[np.arange(len(distances)), self._outcomes.allocated], x.shape[1])
 
     @cached_property
     def quadratic_functions(self) -> pd.DataFrame:
