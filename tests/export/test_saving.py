@@ -177,8 +177,8 @@ def test_a_rule_of_ones_own(path, people, others):
     assert_same_rule(load(path, classes=[Medians, NearestMedian]), fit, others)
     with pytest.raises(PyldaError, match="Pass its classes, 'Medians', 'NearestMedian'"):
         load(path, classes=[Medians])
-    with pytest.raises(PyldaError, match="Cannot save 'model.spreads.0'"):
-        replace(fit, model=Medians(fit.model.medians, (Fraction(1, 2),))).save(path)
+    with pytest.raises(PyldaError, match="Cannot save 'model.spreads.2'"):
+        replace(fit, model=Medians(fit.model.medians, (1, 1, Fraction(1, 2)))).save(path)
 
 
 def test_a_rule_of_ones_own_in_format_1(iris):
