@@ -15,15 +15,7 @@ from pylda.core.model import unwrapped, widened
 from pylda.core.moments import Moments
 from pylda.core.rank import wholly_constant
 from pylda.core.regions import between_rows
-from pylda.data import (
-    Blueprint,
-    DataLike,
-    MatrixLike,
-    NewData,
-    RowLabels,
-    Rows,
-    Sample,
-)
+from pylda.data import Blueprint, DataLike, MatrixLike, NewData, RowLabels, Rows, Sample
 from pylda.data.no_rows import NoRows, Statistics, is_sized, kept_moments, require_sizes
 from pylda.display import INTERNAL, ResultFrame, Section, internal
 from pylda.errors import PyldaError, counted, listing, warn
@@ -116,10 +108,8 @@ class SampleRule(Rule):
         if unknown := options.keys() - FitOptions.__annotations__.keys():
             raise unknown_argument(method.name, min(unknown))
         first, second = given_data(method.name, formula, data, options.get("x"), options.get("grouping"))
-        CV, keep_rows = (
-            read_flag("CV", options.get("CV", False)),
-            read_flag("keep_rows", options.get("keep_rows", True)),
-        )
+        CV = read_flag("CV", options.get("CV", False))
+        keep_rows = read_flag("keep_rows", options.get("keep_rows", True))
         select, chosen = options.get("select"), row_options(options)
         whole = choosing(method, select)
         rows = read_data(
@@ -154,10 +144,9 @@ class SampleRule(Rule):
             model, columns = unwrapped(method.from_moments(moments, groups.levels, blueprint))
         else:
             model, columns = unwrapped(method.fit(rows.sample(method.title)))
-        if columns is not None:
-            if not len(columns):
-                raise PyldaError(f"select={asked.select!r} finds no variable that separates the groups")
-            moments, blueprint = moments.narrowed(columns), blueprint.narrowed(columns)
+        if columns is not None and not len(columns):
+            raise PyldaError(f"select={asked.select!r} finds no variable that separates the groups")
+        moments, blueprint = moments.narrowed(columns), blueprint.narrowed(columns)
         method.review(model, moments, groups.levels, blueprint)
         fit = cls.assembled(
             model=model,
@@ -185,17 +174,16 @@ class SampleRule(Rule):
     def without_rows(self, reason: str) -> Self:
         """The same fit, holding nothing from which a row could be read back."""
         rows = self.rows
-        known = kept_moments(rows, self.method.separate)
-        moments = known.narrowed(self.columns).normalised()
         if isinstance(rows, NoRows):
             return self
+        known = kept_moments(rows, self.method.separate)
+        moments = known.narrowed(self.columns).normalised()
         return replace(self, rows=NoRows(rows.groups, rows.blueprint, rows.origin, known, reason), moments=moments)
 
     @internal
     def sample(self, purpose: str) -> Sample:
         """The fitted rows, with only the model's columns. For a refit, take ``rows.sample``, which has them all."""
-        sample = self.rows.sample(purpose)
-        return sample if self.columns is None else sample.narrowed(self.columns)
+        return self.rows.sample(purpose).narrowed(self.columns)
 
     def for_rows(self, newdata: NewData | None, work: RowWork[T]) -> T | Parts[T]:
         if newdata is not None:

@@ -14,12 +14,7 @@ from pylda.core.moments import ROUNDING, Moments
 from pylda.core.pooled import Discriminants, Pooled, discriminants
 from pylda.core.scoring import ScoringForm
 from pylda.core.whitening import squared_norms
-from pylda.data import (
-    Blueprint,
-    DataLike,
-    MatrixLike,
-    RowLabels,
-)
+from pylda.data import Blueprint, DataLike, MatrixLike, RowLabels
 from pylda.data.no_rows import Statistics
 from pylda.display import INTERNAL, ResultFrame, Section, internal
 from pylda.errors import PyldaError, check_count, listing

@@ -104,7 +104,7 @@ class QDA(GaussianFit):
         signs = np.ones((groups, p))
         if isinstance(self.rows, NoRows):
             return signs
-        head = self.rows.head() if self.columns is None else self.rows.head().narrowed(self.columns)
+        head = self.rows.head().narrowed(self.columns)
         for k, rows in enumerate(group_rows(head.codes, groups)):
             first = rows[:p]
             if head.frequencies and head.weights is not None:
