@@ -123,7 +123,7 @@ def _framed(draw: Callable[..., Axes]) -> Callable[..., Axes]:
 
 
 plot.register(Table, _framed(results.plot_table))
-plot.register(assessment.CrossValidation, _framed(validation.plot_cross_validation))
+plot.register(assessment.CrossValidation, _framed(results.plot_confusion))
 plot.register(assessment.Roc, _framed(validation.plot_roc))
 plot.register(assessment.Calibration, _framed(validation.plot_calibration))
 plot.register(assessment.Intervals, _framed(validation.plot_coefficients))

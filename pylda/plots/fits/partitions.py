@@ -247,9 +247,8 @@ def _panel_of_moments(rule: SampleRule, pair: list[int], groups: list[Look], lay
 
 def _corners(moments: Moments, level: float) -> np.ndarray:
     """For each group, two opposite corners of the box round its ellipse."""
-    reach = points.ellipse_radius(level) * np.array(
-        [np.linalg.norm(r, axis=0) for r in points.covariance_roots(moments)]
-    )
+    sds = np.array([np.linalg.norm(root, axis=0) for root in points.covariance_roots(moments)])
+    reach = points.ellipse_radius(level) * sds
     return np.stack([moments.means - reach, moments.means + reach], axis=1)
 
 

@@ -57,9 +57,8 @@ def plot_series(found: SyntheticSeries, *, variables: Sequence[Hashable] | None 
     for one in axes[1:].flat:
         one.set_title("")
     entries = [("record", canvas.key(color="black")), ("replicates", canvas.key(color=_COLOUR, linewidth=1))]
-    entries += [(f"middle 90% of\n{count} replicates", canvas.key(color=_COLOUR, alpha=0.25, linewidth=7))] * (
-        count > 1
-    )
+    if count > 1:
+        entries.append((f"middle 90% of\n{count} replicates", canvas.key(color=_COLOUR, alpha=0.25, linewidth=7)))
     canvas.legend(list(axes.flat), entries, shared=ax is None)
     return axes
 
@@ -87,11 +86,8 @@ def _by_season(series: np.ndarray, seasons: np.ndarray, period: int) -> tuple[np
     counts = np.bincount(seasons, minlength=period)
     means = np.array([np.bincount(seasons, row, period) for row in series]) / counts
     anomalies = series - means[:, seasons]
-    return (
-        means,
-        np.sqrt(np.array([np.bincount(seasons, row**2, period) for row in anomalies]) / (counts - 1)),
-        anomalies,
-    )
+    squares = np.array([np.bincount(seasons, row**2, period) for row in anomalies])
+    return means, np.sqrt(squares / (counts - 1)), anomalies
 
 
 @np.errstate(divide="ignore", invalid="ignore")

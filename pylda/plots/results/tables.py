@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pylda.assessment import Confusion, ErrorRate, Misclassification, PermutationTest
+from pylda.assessment import Confusion, CrossValidation, ErrorRate, Misclassification, PermutationTest, confusion
 from pylda.assessment.printing import by_scheme
 from pylda.errors import PyldaError
 from pylda.inference import BoxM, Stepwise
@@ -45,7 +45,8 @@ def plot_table(table: pd.DataFrame, *, ax: Axes = None) -> Axes:
     return ax
 
 
-def plot_confusion(found: Confusion, *, ax: Axes = None) -> Axes:
+def plot_confusion(judged: Confusion | CrossValidation, *, ax: Axes = None) -> Axes:
+    found = judged if isinstance(judged, Confusion) else confusion(judged)
     title = f"{found.accuracy:.1%} of {found.N:,} correct{by_scheme(found.scheme)}"
     return canvas.titled(plot_table(found.table, ax=ax), title)
 

@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pylda.assessment import Calibration, CrossValidation, Intervals, Roc, confusion
+from pylda.assessment import Calibration, Intervals, Roc
 from pylda.assessment.printing import by_scheme
 from pylda.plots import canvas
 from pylda.plots.canvas import AS_TEXT, INK, MOST_GROUPS, Axes, Entry
-from pylda.plots.results.tables import plot_confusion
 
 if TYPE_CHECKING:
     from matplotlib.lines import Line2D
@@ -95,11 +94,6 @@ def plot_calibration(found: Calibration, *, ax: Axes = None) -> Axes:
     ]
     canvas.legend([ax], entries, note=f"Log loss {found.log_loss:.3g}\nBrier score {found.brier:.3g}")
     return ax
-
-
-def plot_cross_validation(found: CrossValidation, *, ax: Axes = None) -> Axes:
-    """The confusion table of the first repeat."""
-    return plot_confusion(confusion(found), ax=ax)
 
 
 def plot_coefficients(found: Intervals, *, ax: Axes = None) -> Axes:
