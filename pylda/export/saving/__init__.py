@@ -12,7 +12,7 @@ from pylda.data.blueprint import width
 from pylda.data.no_rows import NoRows, is_sized
 from pylda.errors import PyldaError, listing, warn
 from pylda.export.expressions import codings_of, expressions_of
-from pylda.export.saving.codec import Reader, Writer, is_pyldas, records_in, require_classes
+from pylda.export.saving.codec import Decoder, Encoder, is_pyldas, records_in, require_classes
 from pylda.export.saving.files import read_file, write_file
 from pylda.export.saving.format1 import LOADED, migrated
 from pylda.fitting.fit import SampleRule
@@ -29,13 +29,13 @@ _FAULTS = ValueError, TypeError, LookupError, AttributeError, ArithmeticError, R
 
 @write_rule.register
 def _write_rule(rule: Rule, path: str | os.PathLike[str], allow_rows: bool) -> None:
-    writer = Writer()
-    saved = writer.write(rule)
+    encoder = Encoder()
+    saved = encoder.write(rule)
     try:  # so that no file is written that would not load
-        Reader(saved, _known(), writer.own).read(saved)
+        Decoder(saved, _known(), encoder.own).read(saved)
     except _FAULTS as error:
         raise PyldaError(f"Cannot save this rule, as it cannot be built again from its fields: {error}") from None
-    write_file({"own_classes": list(writer.own), "fit": saved}, path)
+    write_file({"own_classes": list(encoder.own), "fit": saved}, path)
 
 
 @write_rule.register
@@ -116,7 +116,7 @@ def load(path: str | os.PathLike[str], *, classes: Iterable[type] = ()) -> Rule:
             rule = migrated(content, own)
         else:
             require_classes(content["own_classes"], own)
-            rule = require_fit("A file", Reader(content["fit"], _known(), own).read(content["fit"]), Rule)
+            rule = require_fit("A file", Decoder(content["fit"], _known(), own).read(content["fit"]), Rule)
         _check_design(rule.blueprint)
         if is_pyldas(type(rule.model)):  # Do the arrays' shapes agree?
             with np.errstate(all="ignore"):

@@ -107,7 +107,7 @@ def read_array(saved: Json) -> np.ndarray:
     return flat.reshape(shape, order=saved["order"])
 
 
-class Writer:
+class Encoder:
     """Encodes one value. What occurs twice in it is written once, and then referred to by its path."""
 
     def __init__(self) -> None:
@@ -164,7 +164,7 @@ def _spelt(path: Path) -> str:
     return repr(".".join(map(str, path)))
 
 
-class Reader:
+class Decoder:
     """Decodes one value. It builds only pylda's `known` classes and the caller's `own`, and imports nothing."""
 
     def __init__(self, whole: Json, known: Mapping[str, type], own: Mapping[str, type]) -> None:
