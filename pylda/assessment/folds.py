@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pylda.assessment.trial import Trial, held_out, whole_groups
+from pylda.assessment.trial import Trial, decided, whole_groups
 from pylda.core.decision import PriorAndCost
 from pylda.core.model import Model
 from pylda.data import Factor, label
 from pylda.errors import PyldaError, check_count, listing, warn
-from pylda.methods.refits import MOST_REFITS_FROM_MOMENTS, outside_each, refits
+from pylda.methods.refits import MOST_REFITS_FROM_MOMENTS, by_own_model, outside_each, refits
 from pylda.methods.splits import Generator, deal, memberships, rows_of
 from pylda.progress import progress
 
@@ -53,7 +53,7 @@ class Folding:
             for _ in range(self.repeats):
                 rows = rows_of((folds := self.draw()).codes)
                 posterior = np.empty((len(sample.levels), len(sample.codes))) if posteriors else None
-                allocated = held_out(sample, rows, models(folds, rows), prior_and_cost, posterior)
+                allocated = decided(by_own_model(sample, rows, models(folds, rows)), prior_and_cost, posterior)
                 yield OutOfFold(folds, allocated, posterior)
 
 

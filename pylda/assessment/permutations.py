@@ -10,13 +10,13 @@ from pylda.assessment.fitted import Judged
 from pylda.assessment.folds import read_folding
 from pylda.assessment.printing import footnotes, rate_text
 from pylda.assessment.relabelling import Relabelling
-from pylda.assessment.trial import Trial, held_out
+from pylda.assessment.trial import Trial, decided
 from pylda.core.blocks import BLOCK_CELLS
 from pylda.core.decision import allocate
 from pylda.data import ColumnLike, Sample
 from pylda.display import Result, Section, Sentence
 from pylda.errors import PyldaError, check_choice, check_count
-from pylda.methods.refits import refitted_densities, without_each
+from pylda.methods.refits import by_own_model, refitted_densities, without_each
 from pylda.methods.splits import RandomSeed, one_group_each, read_generator, rows_of, shuffler
 from pylda.progress import progress
 
@@ -182,7 +182,8 @@ class _Scorer:
             densities = refitted_densities(fit.method, sample, self.leave_one_out)
             allocated = allocate(sample.x, densities, prior_and_cost, sample.blueprint.columns)
         else:
-            allocated = held_out(sample, self.folds, without_each(fit.method, sample, self.folds), prior_and_cost)
+            models = without_each(fit.method, sample, self.folds)
+            allocated = decided(by_own_model(sample, self.folds, models), prior_and_cost)
         return float(np.average(allocated == codes, weights=sample.weights))
 
 

@@ -1,24 +1,20 @@
 """A fit on trial: the rows and the units on which its method is refitted and judged."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pylda.assessment.fitted import sample_rule
 from pylda.assessment.marks import Folds, marking_columns, read_folds, read_marks
-from pylda.core.blocks import BLOCK_CELLS
-from pylda.core.decision import BlockDensities, PriorAndCost, allocate, of_block
-from pylda.core.model import Model
-from pylda.core.moments import group_rows
+from pylda.core.columns import Columns
+from pylda.core.decision import PriorAndCost, allocate
 from pylda.data import Blueprint, ColumnLike, Factor, RowLabels, Sample, label
 from pylda.errors import PyldaError, listing
 from pylda.fitting.fit import SampleRule
 from pylda.formula.syntax import names_in, parse
 from pylda.methods.splits import memberships
 from pylda.tables import cross_counts
-
-_FEW_FOLDS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,37 +101,9 @@ def whole_groups(sample: Sample, parts: Factor) -> list[tuple[str, str]]:
     return [(label(sample.levels[group[i]]), label(parts.levels[part[i]])) for i in alone]
 
 
-def held_out(
-    sample: Sample,
-    folds: Sequence[np.ndarray],
-    models: Iterable[Model],
-    prior_and_cost: PriorAndCost,
-    posterior: np.ndarray | None = None,
-) -> np.ndarray:
-    """Allocate each fold's rows by its own model, filling `posterior` (groups x rows) if it is wanted."""
-    (n, p), groups, names = sample.x.shape, len(sample.levels), sample.blueprint.columns
-    if n * p > BLOCK_CELLS and len(folds) <= _FEW_FOLDS and n > 10 * p * len(folds) * groups:
-        return allocate(sample.x, _side_by_side(folds, list(models), groups), prior_and_cost, names, posterior)
-    allocated = np.empty(n, np.min_scalar_type(-groups))
-    for rows, model in zip(folds, models, strict=True):
-        own = None if posterior is None else np.empty((len(posterior), len(rows)))
-        allocated[rows] = allocate(sample.x.take(rows), of_block(model.log_densities), prior_and_cost, names, own)
-        if posterior is not None:
-            posterior[:, rows] = own
-    return allocated
-
-
-def _side_by_side(folds: Sequence[np.ndarray], models: list[Model], groups: int) -> BlockDensities:
-    """Every row's densities by its fold's model. Many rows are read once, in order, and not once for each fold."""
-    fold_of = np.empty(sum(map(len, folds)), np.int8)
-    for i, rows in enumerate(folds):
-        fold_of[rows] = i
-
-    def densities(block: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
-        found = np.empty((len(block), groups))
-        for model, own in zip(models, group_rows(fold_of[rows], len(models)), strict=True):
-            if len(own):
-                found[own] = model.log_densities(block[own] if block.flags.c_contiguous else block.T.take(own, 1).T)
-        return found
-
-    return densities
+def decided(densities: np.ndarray, prior_and_cost: PriorAndCost, posterior: np.ndarray | None = None) -> np.ndarray:
+    """The groups of rows with these log densities, filling `posterior` (groups x rows) if it is wanted."""
+    names = range(densities.shape[1])
+    return allocate(
+        Columns.of(np.empty((len(densities), 0))), lambda _, at: densities[at], prior_and_cost, names, posterior
+    )

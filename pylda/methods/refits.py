@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from pylda.core.blocks import in_parallel
-from pylda.core.decision import BlockDensities, of_block
+from pylda.core.decision import BlockDensities, map_rows, of_block
 from pylda.core.model import Model, Uninformed
 from pylda.core.moments import Moments, merge
 from pylda.data import Sample
@@ -110,6 +110,17 @@ def without_one_case(
 
 def log_densities(model: Model, x: np.ndarray) -> np.ndarray:
     return model.log_densities(x)
+
+
+def by_own_model(
+    sample: Sample, folds: Sequence[np.ndarray], models: Iterable[Model], measure: Measure = log_densities
+) -> np.ndarray:
+    """The log densities of each fold's rows by that fold's model. Rows in no fold get NaN."""
+    groups, names = len(sample.levels), sample.blueprint.columns
+    found = np.full((groups, len(sample.codes)), np.nan).T
+    for rows, model in zip(folds, models, strict=True):
+        found[rows] = map_rows(sample.x.take(rows), partial(measure, model), groups, names)
+    return found
 
 
 def left_out(
