@@ -82,12 +82,6 @@ class Votes(Model):
     def log_densities(self, x: np.ndarray) -> np.ndarray:
         return self.as_densities(self.voters.shares(x, self.k))
 
-    def regions(self) -> Regions:
-        """For one variable, where every metric ranks the rows alike."""
-        voters = self.voters
-        freq = np.ones(len(self.rows)) if voters.freq is None else voters.freq
-        return vote_regions(self.rows[:, 0], voters.codes, freq, voters.groups, self.k)
-
 
 @dataclass(frozen=True)
 class NearestNeighbors(Method):
@@ -175,7 +169,9 @@ class NearestNeighborRule(SampleRule):
         own_prior = np.allclose(self.prior_and_cost.prior, self.model.proportions, rtol=1e-12, atol=0)
         if not own_prior or self.prior_and_cost.cost is not None or any(population.discrete for population in cases):
             return super().intervals(cases)
-        return self.model.regions()
+        rows, voters = self.model.rows, self.model.voters  # On one variable, every metric ranks the rows alike.
+        freq = np.ones(len(rows)) if voters.freq is None else voters.freq
+        return vote_regions(rows[:, 0], voters.codes, freq, voters.groups, self.k)
 
     def _estimate_sections(self) -> list[Section]:
         sections = [Section("Prior probabilities of groups:", self.prior)]

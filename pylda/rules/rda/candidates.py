@@ -44,7 +44,7 @@ class Candidates:
         """`gamma` is the only shrinkage to try, if there is no choice."""
         self.space, self._gamma = space, gamma
         self._scatters = Scatters(space.roots)
-        self.pooled = self._scatters.pooled()
+        self.pooled = self._scatters.mixed(0, own=0, pooled=1, ridge=0)
         self._kept: dict[float, list[Scatter]] = {1: [self.pooled]}
 
     @cached_property

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pylda.core.model import Model
-from pylda.core.scoring import Quadratic, ScoringForm
+from pylda.core.scoring import QuadraticTerm, ScoringForm
 from pylda.core.whitening import Whitening, squared_norms
 from pylda.methods.tuning import Tuning
 from pylda.rules.rda.choice import Choice, Tails
@@ -56,11 +56,11 @@ class DistanceTerm:
             found += outside / np.array([[own.rest] for own in self.covariances])
         return found
 
-    def quadratic(self, means: np.ndarray) -> Quadratic:
+    def quadratic(self, means: np.ndarray) -> QuadraticTerm:
         """The term for a scoring form, about the group means in its coordinates."""
         covariances = self.covariances * (len(means) // len(self.covariances))
         whitenings = tuple(Whitening(own.whitening, own.log_det(0), own.variances.min()) for own in covariances)
-        normal = Quadratic(self.weight, means, whitenings, tuple(own.rest for own in covariances))
+        normal = QuadraticTerm(self.weight, means, whitenings, tuple(own.rest for own in covariances))
         if self.tails is None:
             return normal
         return normal._replace(weight=self.weight * (self.tails.df + self.tails.typical), df=self.tails.df)
@@ -87,10 +87,6 @@ class Regularised(Model):
     terms: tuple[DistanceTerm, ...]
     choice: Choice | None = None
     transformation: Transformation | None = None
-
-    @property
-    def bends(self) -> Transformation | None:
-        return self.transformation
 
     def log_densities(self, x: np.ndarray) -> np.ndarray:
         """Rows by groups, up to a constant in each row."""

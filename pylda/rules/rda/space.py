@@ -163,9 +163,6 @@ class Scatters:
         self._root = np.vstack(roots)
         self._cross = self._root.T @ self._root
 
-    def pooled(self, ridge: float = 0) -> Scatter:
-        return self.mixed(0, 0, 1, ridge)
-
     def mixed(self, k: int, own: float, pooled: float, ridge: float) -> Scatter:
         """own W_k + pooled W. Its eigenvalues are accurate once `ridge` is added to them."""
         root = self._roots[k] if own else self._root[:0]
