@@ -1,5 +1,6 @@
 """Formula and frame in, sample out; and the blueprint that repeats this on new rows."""
 
+# ruff: noqa: F401
 from pylda.data.blueprint import Blueprint, Term, numeric_matrix
 from pylda.data.rows import Groups, Origin, RowLabels, Rows
 from pylda.data.sample import Sample
@@ -19,29 +20,3 @@ from pylda.inputs.types import (
     VectorLike,
     Weighting,
 )
-
-__all__ = [
-    "Blueprint",
-    "ChunksLike",
-    "ColumnLike",
-    "DataLike",
-    "Factor",
-    "FrameLike",
-    "Groups",
-    "Label",
-    "MatrixLike",
-    "NaAction",
-    "NewData",
-    "Origin",
-    "RowLabels",
-    "Rows",
-    "Sample",
-    "Subset",
-    "Term",
-    "VectorLike",
-    "Weighting",
-    "caller_globals",
-    "factorize",
-    "label",
-    "numeric_matrix",
-]

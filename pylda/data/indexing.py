@@ -4,45 +4,33 @@ They are looked up once, before the formula is expanded. From then on ``d[, 5]``
 leaves it out if it is the response, and new rows supply it by name.
 """
 
-from typing import Protocol
-
+from pylda.data.reader import Reader
 from pylda.errors import PyldaError
 from pylda.formula.functions import evaluate_columns, split_index
 from pylda.formula.syntax import INDEXING, Call, Chain, Expression, Selection, deparse, map_branches, parse
 from pylda.formula.terms import sides
-from pylda.inputs.values import Value
 
 
-class Workspace(Protocol):
-    """The variables that a formula can see."""
-
-    def read(self, name: str) -> Value:
-        """A variable's value."""
-
-    def columns_of(self, name: str) -> tuple[str, ...] | None:
-        """The names of a variable's columns, or None if it is not a frame."""
-
-
-def pin_columns(formula: str, workspace: Workspace) -> str | Chain:
+def pin_columns(formula: str, reader: Reader) -> str | Chain:
     """A formula for `expand`, with its indexing of frames looked up. One without indexing stays as it is."""
     if "[" not in formula:
         return formula
-    return Chain(tuple(_pinned(side, workspace) for side in sides(formula)), ("~",))
+    return Chain(tuple(_pinned(side, reader) for side in sides(formula)), ("~",))
 
 
-def parse_pinned(condition: str, workspace: Workspace) -> Expression:
+def parse_pinned(condition: str, reader: Reader) -> Expression:
     """Parse a condition, and look up its indexing of frames."""
-    return _pinned(parse(condition), workspace)
+    return _pinned(parse(condition), reader)
 
 
-def _pinned(tree: Expression, workspace: Workspace) -> Expression:
-    pinned = map_branches(tree, lambda branch: _pinned(branch, workspace))
+def _pinned(tree: Expression, reader: Reader) -> Expression:
+    pinned = map_branches(tree, lambda branch: _pinned(branch, reader))
     if not isinstance(pinned, Call) or pinned.function not in INDEXING:
         return pinned
     frame, _ = split_index(pinned)
-    if (names := workspace.columns_of(frame)) is None:
+    if (names := reader.columns_of(frame)) is None:
         return pinned
-    positions = evaluate_columns(pinned, names, workspace.read, {})
+    positions = evaluate_columns(pinned, names, reader.read, {})
     if pinned.function == "[[" and len(positions) > 1:
         raise PyldaError(f"In {deparse(tree)[:200]}: [[ ]] takes one column. For several, write {frame}[, c(1, 2)]")
     return Selection(deparse(tree), frame, tuple(names[position] for position in positions))

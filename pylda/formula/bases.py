@@ -12,17 +12,14 @@ import numpy as np
 from pylda.core.decision import code_type
 from pylda.errors import PyldaError, check_count
 from pylda.formula.terms import b_splines
-from pylda.inputs.factors import Factor
+from pylda.inputs.factors import Factor, logical
 from pylda.inputs.values import Matrix, Value, is_float32, labels, matrix, numbers, scalar, vector
 
 MAX_BASIS = 100
 MAX_LEVELS = 1_000
 
 State: TypeAlias = dict[str, Any]
-TRUE, FALSE = (
-    Factor(np.ones(1, np.int8), [False, True], "logical"),
-    Factor(np.zeros(1, np.int8), [False, True], "logical"),
-)
+TRUE, FALSE = logical(np.ones(1, bool)), logical(np.zeros(1, bool))
 ONE, THREE = np.array([1.0]), np.array([3.0])
 
 
@@ -190,13 +187,13 @@ def interval_names(breaks: np.ndarray, digits: int, right: bool, closed: bool) -
     return names
 
 
-class Intervals(TypedDict, total=False):
+class Breaks(TypedDict, total=False):
     breaks: np.ndarray
     names: list[str]
 
 
 def cut(
-    state: Intervals,
+    state: Breaks,
     x: Value,
     breaks: Value,
     labels: Value | None = None,

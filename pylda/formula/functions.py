@@ -81,12 +81,12 @@ def _parallel(strict: np.ufunc, lenient: np.ufunc) -> Callable[..., Value]:
     return extreme
 
 
-class Summary(TypedDict, total=False):
+class Statistic(TypedDict, total=False):
     value: float
 
 
 def _summary(statistic: Callable[[np.ndarray], float], most: float = math.inf) -> Callable[..., Value]:
-    def summary(state: Summary, *values: Value, na_rm: Value = FALSE) -> Value:
+    def summary(state: Statistic, *values: Value, na_rm: Value = FALSE) -> Value:
         if not state:
             if len(values) > most:
                 raise PyldaError("give one vector, and any other argument by name")
@@ -156,14 +156,6 @@ def _as_matrix(x: Value) -> Value:
     return numbers(x) if is_labels(x) else x
 
 
-def _never(call: Call, as_labels: bool) -> bool:
-    return False
-
-
-def _always(call: Call, as_labels: bool) -> bool:
-    return True
-
-
 def _unless_raw(call: Call, as_labels: bool) -> bool:
     return dict(zip(call.keywords, call.arguments, strict=True)).get("raw") not in (Constant("TRUE", True), "T", "True")
 
@@ -196,16 +188,16 @@ class Function(NamedTuple):
     ----------
     compute : callable
         If its first parameter is ``state``, it gets a dict in which to keep what it learns from the fitted rows.
-        That parameter's type, a TypedDict of numbers, arrays and lists of labels, says how the state is saved.
-    learns : callable
-        Whether a call's value in one row depends on the other rows. It is given the call, and whether only the labels
-        of the result are used.
+        That parameter's type, a TypedDict of numbers, arrays and lists of labels, declares what is saved.
+    learns : bool or callable
+        Whether a call's value in one row depends on the other rows. A callable is given the call, and whether only
+        the labels of the result are used.
     reads_labels : bool
         Whether it uses only the labels of its arguments, and not their codes.
     """
 
     compute: Callable[..., Value]
-    learns: Callable[[Call, bool], bool] = _never
+    learns: bool | Callable[[Call, bool], bool] = False
     reads_labels: bool = False
 
 
@@ -219,18 +211,18 @@ FUNCTIONS: dict[str, Function] = {
     "round": Function(_round),
     "pmin": Function(_parallel(np.minimum, np.fmin)),
     "pmax": Function(_parallel(np.maximum, np.fmax)),
-    "mean": Function(_summary(np.mean, most=1), _always),
-    "median": Function(_summary(np.median, most=1), _always),
-    "sd": Function(_summary(_sd, most=1), _always),
-    "min": Function(_summary(np.min), _always),
-    "max": Function(_summary(np.max), _always),
+    "mean": Function(_summary(np.mean, most=1), learns=True),
+    "median": Function(_summary(np.median, most=1), learns=True),
+    "sd": Function(_summary(_sd, most=1), learns=True),
+    "min": Function(_summary(np.min), learns=True),
+    "max": Function(_summary(np.max), learns=True),
     "ifelse": Function(_ifelse),
     "c": Function(_c),
     "cbind": Function(_cbind),
-    "scale": Function(bases.scale, _always),
+    "scale": Function(bases.scale, learns=True),
     "poly": Function(bases.poly, _unless_raw),
-    "bs": Function(bases.bs, _always),
-    "ns": Function(bases.ns, _always),
+    "bs": Function(bases.bs, learns=True),
+    "ns": Function(bases.ns, learns=True),
     "cut": Function(bases.cut, _unless_breaks_are_listed),
     "factor": Function(categories.factor, _if_codes_matter, reads_labels=True),
     "as.factor": Function(categories.to_factor, _if_codes_matter, reads_labels=True),
@@ -258,15 +250,6 @@ _ALIASES = {
 @cache
 def _parameters(function: Callable[..., Value]) -> dict[str, inspect.Parameter]:
     return dict(inspect.signature(function).parameters)
-
-
-def state_type(tree: Expression) -> type | None:
-    """The declaration of what a call, or an ``a:b`` of factors, learns."""
-    if isinstance(tree, Chain):
-        return categories.Crossed if tree.operators[0] == ":" else None
-    function = FUNCTIONS.get(function_name(tree)) if isinstance(tree, Call) else None
-    state = _parameters(function.compute).get("state") if function else None
-    return state.annotation if state else None
 
 
 def match_arguments(call: Call, values: Sequence[T | None]) -> tuple[list[T], dict[str, T]]:
@@ -447,10 +430,10 @@ def learning_calls(tree: Expression, as_labels: bool = True) -> Iterator[Express
         learns = joins and not as_labels
         branches, as_labels = tree.operands, joins or set(tree.operators) <= {"==", "!=", "%in%"}
     elif isinstance(tree, Call):
-        function = FUNCTIONS.get(function_name(tree))
-        learns = function is not None and function.learns(tree, as_labels)
+        function = FUNCTIONS.get(function_name(tree), FUNCTIONS["I"])
+        learns = function.learns(tree, as_labels) if callable(function.learns) else function.learns
         branches = tree.arguments
-        as_labels = (as_labels and tree.function == "(") or (function is not None and function.reads_labels)
+        as_labels = (as_labels and tree.function == "(") or function.reads_labels
     if branches and learns:
         yield tree
     else:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pylda.errors import PyldaError, check_count, listing
 from pylda.inputs.factors import Factor, as_factor, as_vector, in_order
+from pylda.inputs.frames import open_frame
 
 MAX_DRAWS = 10**9
 MAX_ITEMS = 45 * 10**14  # R's own limit
@@ -80,14 +81,11 @@ def items(x: object) -> range | np.ndarray | pd.Categorical:
 
 
 def column(data: object, name: str) -> object:
-    import narwhals as nw
-
-    frame = nw.from_native(data, eager_only=True, pass_through=True)
-    if not isinstance(frame, nw.DataFrame):
+    if (frame := open_frame(data, "data")) is None:
         raise PyldaError(f"data is not a data frame, so it has no column {name!r}. Give strata as a vector")
-    if name not in frame.columns:
-        raise PyldaError(f"data has no column {name!r}. Its columns are {listing(frame.columns)}")
-    return frame[name].to_native()
+    if name not in frame.names:
+        raise PyldaError(f"data has no column {name!r}. Its columns are {listing(frame.names)}")
+    return frame.column(name)
 
 
 def outcome(name: str, values: object) -> Factor:
