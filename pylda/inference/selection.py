@@ -106,21 +106,17 @@ class Stepwise(Result):
         terms = self.path[-1 if step is None else check_count("step", step, 0, len(self.steps))]
         candidates = candidates_of(self.tested.blueprint)
         empty = selection.ChosenTerms.empty(self.tested.moments, candidates, self.select.thresholds.tolerance)
-        subset = reduce(selection.ChosenTerms.entering, terms, empty)
-        widths, log_partials = np.zeros(len(candidates), int), np.zeros(len(candidates))
-        for tests in (subset.to_enter(), subset.to_remove()):
-            widths[tests.terms], log_partials[tests.terms] = tests.widths, tests.log_partials[0]
-        chosen, log_partials = np.isin(range(len(candidates)), terms), np.where(widths > 0, log_partials, np.nan)
-        test = subset.f_test(log_partials, np.where(widths > 0, widths, np.nan), chosen)
-        within, total = np.array([subset.tolerances(term) for term in range(len(candidates))]).T
+        subset = reduce(selection.ChosenTerms.moved, terms, empty)
+        widths, ratios = subset.ratios()
+        ratios = np.where(widths > 0, ratios[:, 0], np.nan)
+        test = subset.f_test(ratios, np.where(widths > 0, widths, np.nan), subset.chosen)
         columns = {
-            "chosen": chosen,
+            "chosen": subset.chosen,
             **test._asdict(),
             "p_value": test.p_value,
-            "partial_r2": -np.expm1(log_partials),
-            "wilks": np.exp(subset.log_wilks + np.where(chosen, -log_partials, log_partials)),
-            "tolerance": within,
-            "total_tolerance": total,
+            "partial_r2": 1 - np.minimum(ratios, 1 / ratios),
+            "wilks": np.exp(subset.log_wilks) * ratios,
+            **dict(zip(["tolerance", "total_tolerance"], subset.tolerances(), strict=True)),
         }
         return ResultFrame(columns, _term_labels(self.tested.blueprint, self.rows.origin))
 
@@ -263,10 +259,10 @@ def _step(before: selection.ChosenTerms, after: selection.ChosenTerms, term: int
     entered = term in after.terms
     smaller, larger = (before, after) if entered else (after, before)
     log_partial = min(larger.log_wilks - smaller.log_wilks, 0)
-    partial = smaller.f_test(log_partial, larger.rank - smaller.rank or math.nan, chosen=False)
+    partial = smaller.f_test(math.exp(log_partial), larger.rank - smaller.rank or math.nan, chosen=False)
     overall = wilks_test(after.log_wilks, after.rank or math.nan, after.between_dof, after.within_dof)
     own, blank = [partial.F, partial.p_value], [math.nan] * 2
-    more = -math.expm1(log_partial), after.pillai / after.between_dof, smaller.tolerances(term)[0]
+    more = -math.expm1(log_partial), after.pillai / after.between_dof, smaller.tolerances()[0, term]
     tests = [*own, *blank] if entered else [*blank, *own]
     return [float(value) for value in (math.exp(after.log_wilks), overall.F, overall.p_value, *tests, *more)]
 

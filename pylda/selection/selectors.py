@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -16,7 +15,8 @@ from pylda.data import Blueprint
 from pylda.errors import PyldaError, check_count
 from pylda.formula.syntax import Expression
 from pylda.formula.terms import Run
-from pylda.selection.wilks import CandidateTerms, ChosenTerms, Direction, Thresholds, ranking, search, search_each
+from pylda.selection.sweep import Sweep
+from pylda.selection.wilks import CandidateTerms, ChosenTerms, Direction, Thresholds, ranking, search
 
 # Some rows, their groups and their weights -> each choice of columns, with the rows without which it is made.
 Choices: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], Iterator[tuple[list[int], np.ndarray]]]
@@ -75,7 +75,7 @@ class ByWilks(Selector):
                 f"backward selection starts from all {len(moments.unit):,} variables, but there are only "
                 f"{empty.within_dof:,} degrees of freedom within groups: select forward or stepwise"
             )
-        return search(empty, self.thresholds)
+        return (subset for subset, _ in search(empty, self.thresholds))
 
     def terms(self, moments: Moments, candidates: CandidateTerms) -> list[int]:
         (last,) = deque(self.path(moments, candidates), maxlen=1)
@@ -83,7 +83,10 @@ class ByWilks(Selector):
 
     def choose_each(self, moments: Moments, blueprint: Blueprint) -> Choices | None:
         empty = ChosenTerms.empty(moments, candidates_of(blueprint), self.thresholds.tolerance)
-        return _without_each_row(moments, empty, partial(search_each, thresholds=self.thresholds), jointly=True)
+        return _without_each_row(moments, empty, self._ends, jointly=True)
+
+    def _ends(self, empty: ChosenTerms) -> Iterator[tuple[Sequence[int], np.ndarray]]:
+        return ((subset.terms, ended) for subset, ended in search(empty, self.thresholds) if len(ended))
 
 
 @dataclass(frozen=True)
@@ -117,23 +120,21 @@ def _without_each_row(moments: Moments, empty: ChosenTerms, search_all: _SearchE
     """
     if moments.constant.any() or (jointly and len(moments.unit) >= empty.within_dof):
         return None
-    inverses = [np.linalg.pinv(sweep.root, rcond=1e-12) for sweep in (empty.within, empty.total)]
+    inverses = np.linalg.pinv(empty.sweep.roots, rcond=1e-12) if jointly else None
 
     def choices(x: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
         about_group = x - moments.means[codes]
         about_all = about_group + mean_gaps(moments)[codes]
+        among = np.array([moments.weights[codes], np.full(len(codes), moments.weights.sum())])
         with np.errstate(divide="ignore", invalid="ignore"):
             # A case of weight w, among cases of weight m, adds rr' w m/(m - w) to their scatter.
-            within, total = (
-                residuals * moments.unit * np.sqrt(weights / (1 - weights / among))[:, None]
-                for residuals, among in ((about_group, moments.weights[codes]), (about_all, moments.weights.sum()))
-            )
-            inner, outer = within @ inverses[0], total @ inverses[1]
-        leverages = np.maximum(np.vecdot(inner, inner), np.vecdot(outer, outer)) if jointly else (within**2).max(axis=1)
-        covered = np.flatnonzero((leverages < _MOST_LEVERAGE) & (moments.counts[codes] > 1))
-        for terms, own in search_all(
-            replace(empty.lacking(inner[covered], outer[covered]), within_dof=empty.within_dof - 1)
-        ):
+            lacking = (np.array([about_group, about_all]) * moments.unit).mT * np.sqrt(weights / (1 - weights / among))[
+                :, None
+            ]
+            leverages = lacking[0] ** 2 if inverses is None else np.square(inverses @ lacking).sum(axis=1)
+        covered = np.flatnonzero((leverages.max(axis=0) < _MOST_LEVERAGE) & (moments.counts[codes] > 1))
+        sweep = Sweep.of(empty.sweep.roots, lacking.take(covered, axis=2))
+        for terms, own in search_all(replace(empty, sweep=sweep, within_dof=empty.within_dof - 1)):
             yield empty.candidates.columns(terms), covered[own]
 
     return choices

@@ -1,119 +1,94 @@
-"""The sweep operator on the root of a scatter matrix: regress every column on a few, which come and go."""
+"""The sweep operator on the roots of scatter matrices: regress every column on a few, which come and go."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from pylda.core.whitening import squared_norms
-
-# A sum of squares that was found by subtraction has few right digits below this share of what it was.
-_CANCELLED = 1e-6
-
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """A scatter matrix R'R, swept on some of its columns. A step costs one pass over the root R.
+    """The within-group and the total scatter, each R'R, swept on the same columns. A step is one pass over the roots.
+
+    Every array but `swept` has these two first, and then the columns. The sweep also follows some samples that each
+    lack one case, and so have the scatter R'(I - vv')R. The whole sample is one with v = 0.
 
     Attributes
     ----------
-    columns : list of int
-        The swept columns.
-    duals : ndarray
-        A column for each: it lies in their span, and its product is 1 with that column and 0 with the others.
-    unexplained : ndarray
-        Each other column's sum of squares about its regression on them. It is NaN for the swept ones.
-    log_det : float
-        The log determinant of the swept columns' scatter.
-    left_out : ndarray
-        A row v for each of several samples that lack one case. Such a sample's scatter is R'(I - vv')R. One row of
-        zeros stands for the whole sample.
+    swept : ndarray of bool
+    vectors : ndarray
+        Each column's residual from the swept ones. A swept column has its dual instead: the vector in their span
+        whose product is 1 with that column and 0 with the others.
+    log_dets : ndarray
+        The log determinants of the swept columns' scatter.
+    lacking : ndarray
+        The product of each of the `vectors` with each sample's v.
+    shares : ndarray
+        The share of those determinants that each sample keeps.
     """
 
-    root: np.ndarray
-    sums_of_squares: np.ndarray
-    columns: list[int]
-    duals: np.ndarray
-    unexplained: np.ndarray
-    log_det: float
-    left_out: np.ndarray
+    roots: np.ndarray
+    swept: np.ndarray
+    vectors: np.ndarray
+    log_dets: np.ndarray
+    lacking: np.ndarray
+    shares: np.ndarray
 
     @classmethod
-    def of(cls, root: np.ndarray) -> "Sweep":
-        """The scatter, swept on nothing."""
-        squares = squared_norms(root.T)
-        return cls(root, squares, [], root[:, :0], squares, 0.0, np.zeros((1, len(root))))
-
-    def on(self, column: int) -> "Sweep":
-        """Swept on one more column."""
-        residual = self.residuals(self.root[:, column])
-        square = residual @ residual
-        dual = residual / square
-        duals = np.column_stack([self.duals - np.outer(dual, self.root[:, column] @ self.duals), dual])
-        unexplained = self.unexplained - (residual @ self.root) ** 2 / square
-        unexplained[column] = np.nan
-        columns, log_det = [*self.columns, column], self.log_det + np.log(square)
-        swept = replace(self, columns=columns, duals=duals, unexplained=unexplained, log_det=log_det)
-        if (cancelled := unexplained < _CANCELLED * self.sums_of_squares).any():
-            unexplained[cancelled] = squared_norms(swept.residuals(self.root[:, cancelled]).T)
-        return swept
-
-    def without(self, column: int) -> "Sweep":
-        """No longer swept on this column."""
-        place = self.columns.index(column)
-        dual, others = self.duals[:, place], np.delete(self.duals, place, axis=1)
-        square = dual @ dual
-        unexplained = self.unexplained + (dual @ self.root) ** 2 / square
-        unexplained[column] = 1 / square
-        return replace(
-            self,
-            columns=self.columns[:place] + self.columns[place + 1 :],
-            duals=others - np.outer(dual / square, dual @ others),
-            unexplained=unexplained,
-            log_det=self.log_det + np.log(square),
-        )
+    def of(cls, roots: np.ndarray, lacking: np.ndarray | None = None) -> "Sweep":
+        """The scatters, swept on nothing."""
+        lacking = np.zeros((*roots.shape[:2], 1)) if lacking is None else lacking
+        return cls(roots, np.zeros(roots.shape[1], bool), roots, np.zeros(2), lacking, np.ones((2, lacking.shape[2])))
 
     @cached_property
-    def swept(self) -> np.ndarray:
-        """The swept columns of the root."""
-        return self.root[:, self.columns]
+    def squares(self) -> np.ndarray:
+        """Each column's sum of squares about its regression on the other swept ones; for a swept one, 1 over that."""
+        return np.vecdot(self.vectors, self.vectors)
 
-    def residuals(self, vectors: np.ndarray) -> np.ndarray:
-        """What is left of a vector, or of a matrix's columns, outside the span of the swept columns."""
-        for _ in range(2):  # the second round takes out the rounding of the first
-            vectors = vectors - self.swept @ (self.duals.T @ vectors)
-        return vectors
+    def of_samples(self, samples: np.ndarray) -> "Sweep":
+        return replace(self, lacking=self.lacking.compress(samples, axis=2), shares=self.shares[:, samples])
 
-    @cached_property
-    def shares_kept(self) -> np.ndarray:
-        """For each sample, the share of the swept columns' determinant that is left without its case."""
-        return 1 - np.vecdot(self.left_out @ self.swept, self.left_out @ self.duals)
+    def joined(self, other: "Sweep") -> "Sweep":
+        """With the samples of another sweep on the same columns."""
+        lacking = np.concatenate([self.lacking, other.lacking], axis=2)
+        return replace(self, lacking=lacking, shares=np.hstack([self.shares, other.shares]))
 
-    def unexplained_in_each(self) -> np.ndarray:
-        """`unexplained`, with a row for each sample."""
-        own = self.residuals(self.left_out.T).T @ self.root
-        return self.unexplained - own**2 / self.shares_kept[:, None]
+    def toggled(self, column: int) -> "Sweep":
+        """Swept on one more column, or no longer on this one."""
+        pivot, own, leaves = self.vectors[:, column, None], self.lacking[:, column, None], self.swept[column]
+        square = np.vecdot(pivot, pivot)
+        across = -(self.roots @ pivot.mT) if leaves else self.vectors @ self.roots[:, column, :, None]
+        slopes = np.where((self.swept == leaves)[:, None], self.vectors @ pivot.mT, across) / square[:, None]
+        vectors, lacking, swept = slopes * pivot, slopes * own, self.swept.copy()
+        np.subtract(self.vectors, vectors, out=vectors)
+        np.subtract(self.lacking, lacking, out=lacking)
+        vectors[:, column], lacking[:, column], swept[column] = pivot[:, 0] / square, own[:, 0] / square, not leaves
+        shares = self.shares + own[:, 0] ** 2 / (square if leaves else -square)
+        return Sweep(self.roots, swept, vectors, self.log_dets + np.log(square[:, 0]), lacking, shares)
 
-    def log_det_changes(self, blocks: np.ndarray, used: np.ndarray, sign: int) -> np.ndarray:
-        """How each sample's log determinant changes if a block of columns comes (`sign` 1) or goes (-1).
+    def column_ratios(self) -> np.ndarray:
+        """For each column and sample, the factor by which toggling it changes the ratio of the two determinants."""
+        changes = np.square(self.lacking)
+        changes /= self.shares[:, None]
+        changes *= np.where(self.swept, 1.0, -1.0)[:, None]
+        changes += self.squares[:, :, None]
+        return np.divide(*changes, out=changes[0])
 
-        The blocks are `orthogonalised` residuals or duals, and `used` says which of their columns count.
+    def block_ratios(self, blocks: np.ndarray, floors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ranks and the same factors for blocks of columns, a row each, which are all swept or all not.
+
+        A column does not count if the earlier ones leave it no more than its floor within groups.
         """
-        squares = np.where(used, np.einsum("rbj,rbj->bj", blocks, blocks), 1)
-        own = np.tensordot(self.left_out, blocks * (used / np.sqrt(squares)), 1)
-        return np.log(squares).sum(axis=1) + np.log1p(-sign * np.vecdot(own, own) / self.shares_kept[:, None])
-
-
-def orthogonalised(within: np.ndarray, total: np.ndarray, floors: np.ndarray) -> np.ndarray:
-    """Make each block's columns orthogonal, in place and in order, in two arrays of shape (rows, blocks, width).
-
-    Returns which columns are used: those that keep a sum of squares in `within` above their `floors`.
-    """
-    used = np.empty(within.shape[1:], bool)
-    for j in range(within.shape[2]):
-        used[:, j] = squared_norms(within[:, :, j].T) > floors[:, j]
-        for blocks in (within, total):
-            column, later = blocks[:, :, j], blocks[:, :, j + 1 :]
-            dual = column / np.where(used[:, j], squared_norms(column.T), np.inf)
-            later -= column[:, :, None] * np.einsum("rb,rbj->bj", dual, later)
-    return used
+        vectors, lacking, shares = self.vectors[:, blocks], self.lacking[:, blocks], self.shares[:, None]
+        swept, ranks, ratios = self.swept[blocks[:, 0]], np.zeros(len(blocks), int), np.ones(1)
+        for j, columns in enumerate(blocks.T):
+            pivots, own = vectors[:, :, j, None], lacking[:, :, j, None]
+            squares = np.vecdot(pivots, pivots)
+            counts = swept | (squares[0, :, 0] > floors[columns])
+            inverses = counts[:, None] / np.where(counts[:, None], squares, 1)
+            before, shares = shares, shares + np.where(swept, 1, -1)[:, None] * inverses * own[:, :, 0] ** 2
+            ranks, ratios = ranks + counts, ratios * np.where(counts[:, None], np.divide(*squares * shares / before), 1)
+            slopes = (np.vecdot(vectors[:, :, j + 1 :], pivots) * inverses)[..., None]
+            vectors[:, :, j + 1 :] -= slopes * pivots
+            lacking[:, :, j + 1 :] -= slopes * own
+        return ranks, ratios

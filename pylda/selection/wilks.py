@@ -7,15 +7,15 @@ total scatter. The searches take a sample, or at once many samples that each lac
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from functools import cached_property, reduce
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from pylda.core.manova import FTest, Numbers, between_root, wilks_test
 from pylda.core.moments import Moments, stack_roots
 from pylda.core.rank import dimensions, rounding
-from pylda.selection.sweep import Sweep, orthogonalised
+from pylda.selection.sweep import Sweep
 
 Direction: TypeAlias = Literal["forward", "backward", "both"]
 _Subsets: TypeAlias = frozenset[frozenset[int]]
@@ -39,6 +39,11 @@ class CandidateTerms:
     def widths(self) -> np.ndarray:
         return np.diff(self.starts)
 
+    @cached_property
+    def wide_sizes(self) -> set[int]:
+        """The widths above 1."""
+        return set(self.widths.tolist()) - {1}
+
     def columns(self, terms: Sequence[int]) -> list[int]:
         return [column for term in terms for column in range(self.starts[term], self.starts[term + 1])]
 
@@ -59,24 +64,12 @@ class Thresholds:
         return np.asarray((test.p_value < threshold) | (threshold >= 1))
 
 
-class PartialTests(NamedTuple):
-    """For some terms, the dimensions that each adds, and the logs of their partial lambdas, a row for each sample."""
-
-    terms: np.ndarray
-    widths: np.ndarray
-    log_partials: np.ndarray
-
-    def where(self, kept: np.ndarray) -> "PartialTests":
-        return self if kept.all() else PartialTests(self.terms[kept], self.widths[kept], self.log_partials[:, kept])
-
-
 @dataclass(frozen=True, eq=False)
 class ChosenTerms:
     """Some chosen terms, with the within-group and the total scatter swept on their columns."""
 
     candidates: CandidateTerms
-    within: Sweep
-    total: Sweep
+    sweep: Sweep
     between_dof: int
     within_dof: int
     floors: np.ndarray  # a column is collinear with others if they leave no more than this of it
@@ -85,122 +78,80 @@ class ChosenTerms:
     @classmethod
     def empty(cls, moments: Moments, candidates: CandidateTerms, tolerance: float | None = None) -> "ChosenTerms":
         """No terms. Each column is scaled to a sum of squares of 1 within groups."""
-        within = stack_roots([moments.root])
-        total = np.vstack([within, between_root(moments)]) * moments.unit
-        groups = int(np.count_nonzero(moments.counts))
-        sweeps = Sweep.of(total[: len(within)]), Sweep.of(total)
+        total = np.vstack([between_root(moments), stack_roots([moments.root])]).T * moments.unit[:, None]
+        roots = np.array([total, total], order="C")
+        roots[0, :, : len(moments.counts)] = 0
         dof, noise = moments.within_dof, moments.weights.sum() * (rounding(moments) * moments.unit) ** 2
         tolerance = _default_tolerance(moments, dof) if tolerance is None else tolerance
-        return cls(candidates, *sweeps, groups - 1, dof, np.maximum(noise, tolerance))
+        groups = int(np.count_nonzero(moments.counts))
+        return cls(candidates, Sweep.of(roots), groups - 1, dof, np.maximum(noise, tolerance))
 
-    @property
+    @cached_property
     def rank(self) -> int:
-        return len(self.within.columns)
+        return int(np.count_nonzero(self.sweep.swept))
+
+    @cached_property
+    def chosen(self) -> np.ndarray:
+        """Whether each term is."""
+        chosen = np.zeros(len(self.candidates), bool)
+        chosen[list(self.terms)] = True
+        return chosen
 
     @property
     def log_wilks(self) -> float:
-        return self.within.log_det - self.total.log_det
+        return float(np.subtract(*self.sweep.log_dets))
 
     @property
     def pillai(self) -> float:
         """Pillai's trace: the sum of the squared canonical correlations."""
-        between = slice(len(self.within.root), None)
-        return float(np.vdot(self.total.swept[between], self.total.duals[between]))
+        within, total = self.sweep.roots[:, self.sweep.swept]
+        return float(np.vdot(total - within, self.sweep.vectors[1, self.sweep.swept]))
 
-    def tolerances(self, term: int) -> tuple[float, float]:
-        """1 - R² of a term on the other chosen ones, within groups and in total: the least of its columns'."""
+    def tolerances(self) -> np.ndarray:
+        """1 - R² of each term on the other chosen ones, within groups and in total: the least of its columns'."""
+        sweep = self.sweep
+        whole = np.vecdot(sweep.roots, sweep.roots)
+        shares = sweep.squares ** np.where(sweep.swept, -1, 1) / np.where(whole > 0, whole, 1)
+        return np.minimum.reduceat(shares, self.candidates.starts[:-1], axis=1)
 
-        def share(sweep: Sweep, column: int) -> float:
-            if column not in sweep.columns:
-                return float(sweep.unexplained[column] / (sweep.sums_of_squares[column] or 1))
-            dual = sweep.duals[:, sweep.columns.index(column)]
-            return float(1 / (dual @ dual) / sweep.sums_of_squares[column])
-
-        columns = self.candidates.columns([term])
-        return min(share(self.within, j) for j in columns), min(share(self.total, j) for j in columns)
-
-    def lacking(self, within: np.ndarray, total: np.ndarray) -> "ChosenTerms":
-        """The same terms in some samples that each lack a row, given as the sweeps' `left_out`."""
-        return replace(self, within=replace(self.within, left_out=within), total=replace(self.total, left_out=total))
-
-    def entering(self, term: int) -> "ChosenTerms":
-        return replace(self, terms=(*self.terms, term))._swept_on(self.candidates.columns([term]))
-
-    def removing(self, term: int) -> "ChosenTerms":
-        within, total = self.within, self.total
-        for column in set(self.candidates.columns([term])) & set(within.columns):
-            within, total = within.without(column), total.without(column)
-        rest = replace(self, within=within, total=total, terms=tuple(other for other in self.terms if other != term))
-        return rest._swept_on(rest._aliased)  # they may have been collinear only with the term that left
-
-    def _swept_on(self, columns: list[int]) -> "ChosenTerms":
-        within, total = self.within, self.total
+    def moved(self, term: int) -> "ChosenTerms":
+        """Without this term if it is chosen, and otherwise with it."""
+        sweep, columns, terms = self.sweep, self.candidates.columns([term]), (*self.terms, term)
+        if term in self.terms:
+            sweep = reduce(Sweep.toggled, [column for column in columns if sweep.swept[column]], sweep)
+            terms = tuple(other for other in self.terms if other != term)
+            # Others may have been collinear only with the term that left.
+            columns = [column for column in self.candidates.columns(sorted(terms)) if not sweep.swept[column]]
         for column in columns:
-            if len(within.columns) < self.within_dof and within.unexplained[column] > self.floors[column]:
-                within, total = within.on(column), total.on(column)
-        return replace(self, within=within, total=total)
+            residual = sweep.vectors[0, column]
+            if np.count_nonzero(sweep.swept) < self.within_dof and residual @ residual > self.floors[column]:
+                sweep = sweep.toggled(column)
+        return ChosenTerms(self.candidates, sweep, self.between_dof, self.within_dof, self.floors, terms)
 
-    @cached_property
-    def _aliased(self) -> list[int]:
-        """The columns of chosen terms that are collinear with earlier ones."""
-        if self.candidates.widths[list(self.terms)].sum() == self.rank:
-            return []
-        return sorted(set(self.candidates.columns(self.terms)) - set(self.within.columns))
+    def ratios(self) -> tuple[np.ndarray, np.ndarray]:
+        """The dimensions that each term adds to the other chosen ones, and how its move would change each sample.
 
-    def to_enter(self) -> PartialTests:
-        """The test of each term that is not chosen. One that would add nothing has a width of 0."""
-        starts, sizes = self.candidates.starts[:-1], self.candidates.widths
-        first = slice(None) if len(starts) == len(self.within.unexplained) else starts
-        widths = (self.within.unexplained > self.floors)[first].astype(int)
-        outside = np.ones(len(starts), bool)
-        outside[list(self.terms)] = False
-        with np.errstate(divide="ignore", invalid="ignore"):
-            log_partials = np.log(self.within.unexplained_in_each() / self.total.unexplained_in_each())[:, first]
-        for size in set(sizes[outside & (sizes > 1)].tolist()):
-            terms = np.flatnonzero(outside & (sizes == size))
-            columns = self.candidates.columns(terms.tolist())
-            within, total = (sweep.residuals(sweep.root[:, columns]) for sweep in (self.within, self.total))
-            widths[terms], log_partials[:, terms] = self._block_changes(within, total, size, self.floors[columns])
-        widths[widths > self.within_dof - self.rank] = 0
-        return PartialTests(np.arange(len(starts)), widths, np.minimum(log_partials, 0)).where(outside)
-
-    def to_remove(self) -> PartialTests:
-        """The test of each chosen term, given the others."""
-        terms = np.array(self.terms, int)
-        widths = self.candidates.widths[terms]
-        log_partials = np.empty((len(self.within.shares_kept), len(terms)))
-        if self._aliased:
-            for i, rest in enumerate(map(self.removing, self.terms)):
-                widths[i], log_partials[:, i] = self.rank - rest.rank, self._log_wilks_each - rest._log_wilks_each
-        else:
-            places = np.empty(len(self.within.unexplained), int)
-            places[self.within.columns] = np.arange(self.rank)
-            for size in set(widths.tolist()):
-                own = places[(self.candidates.starts[terms[widths == size], None] + np.arange(size)).ravel()]
-                _, changes = self._block_changes(self.within.duals[:, own], self.total.duals[:, own], size, None)
-                log_partials[:, widths == size] = -changes
-        return PartialTests(terms, widths, np.minimum(log_partials, 0))
-
-    @property
-    def _log_wilks_each(self) -> np.ndarray:
-        return self.log_wilks + np.log(self.within.shares_kept / self.total.shares_kept)
-
-    def _block_changes(
-        self, within: np.ndarray, total: np.ndarray, size: int, floors: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The rank of each run of `size` columns, and how it changes each sample's log of Wilks' lambda.
-
-        The columns are residuals that enter, with their `floors`, or else duals that leave.
+        That change is a factor of Wilks' lambda: the partial lambda, or for a chosen term 1 over it.
         """
-        within, total = (vectors.reshape(len(vectors), -1, size) for vectors in (within, total))
-        sign, floors = (-1, np.zeros(within.shape[1:])) if floors is None else (1, floors.reshape(-1, size))
-        used = orthogonalised(within, total, floors)
-        changes = self.within.log_det_changes(within, used, sign) - self.total.log_det_changes(total, used, sign)
-        return used.sum(axis=1), changes
+        sweep, starts, sizes = self.sweep, self.candidates.starts[:-1], self.candidates.widths
+        first = slice(None) if len(starts) == len(self.floors) else starts
+        widths = (sweep.swept | (sweep.squares[0] > self.floors))[first].astype(int)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratios = sweep.column_ratios()[first]
+            for size in self.candidates.wide_sizes:
+                terms = np.flatnonzero(sizes == size)
+                widths[terms], ratios[terms] = sweep.block_ratios(starts[terms, None] + np.arange(size), self.floors)
+        if sizes @ self.chosen > self.rank:  # then a column of one term may stand in for those of another
+            for term, rest in zip(self.terms, map(self.moved, self.terms), strict=True):
+                change = np.divide(*rest.sweep.shares / sweep.shares) * np.exp(rest.log_wilks - self.log_wilks)
+                widths[term], ratios[term] = self.rank - rest.rank, change
+        widths[(widths > self.within_dof - self.rank) & ~self.chosen] = 0
+        return widths, ratios
 
-    def f_test(self, log_partial: Numbers, width: Numbers, chosen: np.ndarray | bool) -> FTest:
+    def f_test(self, ratio: Numbers, width: Numbers, chosen: np.ndarray | bool) -> FTest:
         """The F to remove a term that is `chosen`, or else its F to enter."""
-        return wilks_test(log_partial, width, self.between_dof, self.within_dof - self.rank + width * chosen)
+        dof = self.within_dof - self.rank + width * chosen
+        return wilks_test(-np.abs(np.log(ratio)), width, self.between_dof, dof)
 
 
 def _default_tolerance(moments: Moments, dof: int) -> float:
@@ -213,36 +164,37 @@ def _default_tolerance(moments: Moments, dof: int) -> float:
     return float(found.variances[: len(found.variances) - found.perfect].min() / 2)
 
 
-def _extreme(subset: ChosenTerms, tests: PartialTests, weakest: bool) -> tuple[np.ndarray, FTest]:
-    """Each sample's most significant term to enter, or least significant to remove, and its test."""
-    sign, samples = -1 if weakest else 1, np.arange(len(tests.log_partials))
-    if tests.widths.min() == tests.widths.max():  # then the partial lambdas are in the order of their p-values
-        scores = sign * tests.log_partials
-    else:
-        scores = sign * subset.f_test(tests.log_partials, tests.widths, weakest).log_p_value
-    least = scores.min(axis=1, keepdims=True)
-    best = np.argmax(scores <= least + _TIE * np.abs(least), axis=1)
-    return tests.terms[best], subset.f_test(tests.log_partials[samples, best], tests.widths[best], weakest)
+def _best(
+    subset: ChosenTerms, terms: np.ndarray, widths: np.ndarray, ratios: np.ndarray, chosen: bool
+) -> tuple[np.ndarray, FTest]:
+    """Each sample's least significant of these `chosen` terms, or most significant of these others, and its test."""
+    widths, ratios = widths[terms], ratios[terms]
+    scores = ratios  # among terms of one width, these are in the order of the p-values
+    if subset.candidates.wide_sizes and widths.min() < widths.max():
+        log_p = subset.f_test(ratios, widths[:, None], chosen).log_p_value
+        scores = -log_p if chosen else log_p
+    least = scores.min(axis=0)
+    best = (scores <= least + _TIE * np.abs(least)).argmax(axis=0)
+    return terms[best], subset.f_test(ratios[best, np.arange(len(best))], widths[best], chosen)
 
 
 def _next_terms(subset: ChosenTerms, thresholds: Thresholds) -> np.ndarray:
     """For each sample, the term that leaves, or if none does the term that enters, or else -1."""
-    margins, chosen = subset.candidates.margins, set(subset.terms)
-    moves = np.full(len(subset.within.shares_kept), -1)
-    if thresholds.direction != "forward" and chosen:
-        tests = subset.to_remove()
-        tests = tests.where(~np.isin(tests.terms, [margin for term in chosen for margin in margins.get(term, ())]))
-        if not tests.widths.all():
-            return np.full_like(moves, tests.terms[tests.widths.argmin()])
-        terms, test = _extreme(subset, tests, weakest=True)
+    (widths, ratios), chosen = subset.ratios(), subset.chosen
+    moves, free = np.full(ratios.shape[1], -1), np.ones(len(chosen), bool)
+    for term, margins in subset.candidates.margins.items():
+        if chosen[term]:
+            free[list(margins)] = False
+        elif not chosen[list(margins)].all():
+            free[term] = False
+    if thresholds.direction != "forward" and len(terms := np.flatnonzero(chosen & free)):
+        if not widths[terms].all():
+            return np.full_like(moves, terms[widths[terms].argmin()])
+        terms, test = _best(subset, terms, widths, ratios, chosen=True)
         moves = np.where(thresholds.passes(test, thresholds.remove), -1, terms)
-    if thresholds.direction != "backward" and (moves < 0).any():
-        tests = subset.to_enter()
-        waiting = [term for term, needed in margins.items() if not needed <= chosen]
-        tests = tests.where((tests.widths > 0) & ~np.isin(tests.terms, waiting))
-        if len(tests.terms):
-            terms, test = _extreme(subset, tests, weakest=False)
-            moves = np.where((moves < 0) & thresholds.passes(test, thresholds.enter), terms, moves)
+    if thresholds.direction != "backward" and len(terms := np.flatnonzero(~chosen & free & (widths > 0))):
+        terms, test = _best(subset, terms, widths, ratios, chosen=False)
+        moves = np.where((moves < 0) & thresholds.passes(test, thresholds.enter), terms, moves)
     return moves
 
 
@@ -250,72 +202,48 @@ def _start(subset: ChosenTerms, thresholds: Thresholds) -> ChosenTerms:
     """No terms, or for a backward search every term that adds something to those before it."""
     if thresholds.direction == "backward":
         for term in range(len(subset.candidates)):
-            larger = subset.entering(term)
+            larger = subset.moved(term)
             if larger.rank > subset.rank and subset.candidates.margins.get(term, frozenset()) <= set(subset.terms):
                 subset = larger
     return subset
 
 
-def _is_over(subset: ChosenTerms, term: int, given_up: _Subsets) -> bool:
-    """Whether no term moves. To enter a subset that was `given_up` before would start a cycle."""
-    return term < 0 or (term not in subset.terms and frozenset([*subset.terms, term]) in given_up)
+def search(empty: ChosenTerms, thresholds: Thresholds) -> Iterator[tuple[ChosenTerms, np.ndarray]]:
+    """The subsets that the samples' searches pass through, each with the samples whose search ends there.
 
-
-def _moved(subset: ChosenTerms, term: int) -> ChosenTerms:
-    return subset.removing(term) if term in subset.terms else subset.entering(term)
-
-
-def _given_up(earlier: _Subsets, subset: ChosenTerms, term: int, thresholds: Thresholds) -> _Subsets:
-    """The subsets that have lost a term, once this term has moved. Only a search in both directions can return."""
-    return earlier | {frozenset(subset.terms)} if thresholds.direction == "both" and term in subset.terms else earlier
-
-
-def search(subset: ChosenTerms, thresholds: Thresholds) -> Iterator[ChosenTerms]:
-    """The subsets that a search passes through, given the empty one. The last is its choice."""
-    given_up: _Subsets = frozenset()
-    subset = _start(subset, thresholds)
-    yield subset
-    while not _is_over(subset, term := int(_next_terms(subset, thresholds)[0]), given_up):
-        given_up = _given_up(given_up, subset, term, thresholds)
-        subset = _moved(subset, term)
-        yield subset
-
-
-def search_each(empty: ChosenTerms, thresholds: Thresholds) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
-    """The choices in the samples that lack a row, each with the samples that make it.
-
-    Samples share a step's work if they stand at the same subset, as nearly all do when rows are many.
+    Samples share a step's work if they stand at the same subset, as nearly all do when rows are many. A search never
+    enters a subset from which it has removed a term, so it cannot cycle.
     """
-    everyone = np.arange(len(empty.within.shares_kept))
-    branches: dict[tuple[frozenset[int], _Subsets], tuple[ChosenTerms, np.ndarray]]
-    branches = {(frozenset(), frozenset()): (_start(empty, thresholds), everyone)}
+    branches: dict[tuple[frozenset[int], bytes, _Subsets], tuple[ChosenTerms, np.ndarray]]
+    branches = {(frozenset(), b"", frozenset()): (_start(empty, thresholds), np.arange(empty.sweep.shares.shape[1]))}
     while branches:
         standing, branches = branches, {}
-        for (_, given_up), (subset, samples) in standing.items():
-            moves = _next_terms(
-                subset.lacking(empty.within.left_out[samples], empty.total.left_out[samples]), thresholds
-            )
-            for term in np.unique(moves).tolist():
-                own = samples[moves == term]
-                key = frozenset(subset.terms) ^ {term}, _given_up(given_up, subset, term, thresholds)
-                if _is_over(subset, term, given_up):
-                    yield subset.terms, own
-                elif key in branches:
-                    branches[key] = branches[key][0], np.append(branches[key][1], own)
-                else:
-                    branches[key] = _moved(subset, term), own
+        for (*_, given_up), (subset, samples) in standing.items():
+            moves, terms = _next_terms(subset, thresholds), frozenset(subset.terms)
+            for term in sorted(set(moves.tolist()) - {-1}):
+                own, leaves = moves == term, term in terms and thresholds.direction == "both"
+                if term not in terms and terms | {term} in given_up:
+                    moves[own] = -1
+                    continue
+                moved = (subset if own.all() else replace(subset, sweep=subset.sweep.of_samples(own))).moved(term)
+                key = terms ^ {term}, moved.sweep.swept.tobytes(), given_up | {terms} if leaves else given_up
+                members = samples[own]
+                if key in branches:
+                    first, others = branches[key]
+                    moved, members = replace(first, sweep=first.sweep.joined(moved.sweep)), np.append(others, members)
+                branches[key] = moved, members
+            yield subset, samples[moves < 0]
 
 
-def ranking(subset: ChosenTerms) -> np.ndarray:
-    """For each sample, the terms in order of their own F test, given the empty subset. Constant ones are left out.
+def ranking(empty: ChosenTerms) -> np.ndarray:
+    """For each sample, a row of the terms in order of their own F test. Constant ones are left out.
 
     Terms of different widths are compared by their p-values. An interaction ranks no higher than its margins.
     """
-    tests = subset.to_enter()
-    scores = tests.log_partials
-    if len(set(tests.widths.tolist()) - {0}) > 1:
-        scores = subset.f_test(scores, np.maximum(tests.widths, 1), chosen=False).log_p_value
-    for term, margins in sorted(subset.candidates.margins.items()):
-        scores[:, term] = np.fmax.reduce(scores[:, [term, *margins]], axis=1)
-    varies = np.flatnonzero(tests.widths)
-    return varies[np.argsort(scores[:, varies], axis=1, kind="stable")]
+    widths, scores = empty.ratios()
+    if len(set(widths.tolist()) - {0}) > 1:
+        scores = empty.f_test(scores, np.maximum(widths, 1)[:, None], chosen=False).log_p_value
+    for term, margins in sorted(empty.candidates.margins.items()):
+        scores[term] = np.fmax.reduce(scores[[term, *margins]])
+    varies = np.flatnonzero(widths)
+    return varies[np.argsort(scores[varies].T, axis=1, kind="stable")]
