@@ -236,13 +236,12 @@ def test_update(fn):
     assert update(fit, method="mle").call.endswith("subset = 'index > 5', method = 'mle')")
 
 
-def test_update_sees_an_added_column(iris):
+def test_update_takes_an_added_column_from_data_alone(iris):
     fit = lda("Species ~ Petal.Width", iris)
     iris["area"] = iris["Sepal.Length"] * iris["Sepal.Width"]
-    assert update(fit, ". ~ . + area").means.equals(lda("Species ~ Petal.Width + area", iris).means)
-    iris.index = iris.index[::-1]
-    with pytest.raises(PyldaError, match="other rows"):
+    with pytest.raises(PyldaError, match="'area'"):
         update(fit, ". ~ . + area")
+    assert update(fit, ". ~ . + area", data=iris).scaling.equals(lda("Species ~ Petal.Width + area", iris).scaling)
 
 
 def test_update_keeps_the_seed(iris):
