@@ -72,7 +72,7 @@ class Sweep:
         changes /= self.shares[:, None]
         changes *= np.where(self.swept, 1.0, -1.0)[:, None]
         changes += self.squares[:, :, None]
-        return np.divide(*changes, out=changes[0])
+        return np.divide(changes[0], changes[1], out=changes[0])
 
     def block_ratios(self, blocks: np.ndarray, floors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The ranks and the same factors for blocks of columns, a row each, which are all swept or all not.
