@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pylda.assessment.trial import Trial, decided, whole_groups
+from pylda.assessment.trial import Trial, decided, lone_group
 from pylda.core.decision import PriorAndCost
 from pylda.core.model import Model
 from pylda.data import Factor, label
@@ -91,16 +91,16 @@ def _at_random(trial: Trial, k: int, repeats: int, rng: Generator) -> Folding:
         for _ in range(100):
             folds = Factor(deal(sample, k, rng), list(range(1, k + 1)), "number")
             # Only units with rows of several groups can bring a group's units into one fold.
-            if trial.by is None or not (found := whole_groups(sample, folds)):
+            if trial.by is None or not (found := lone_group(sample, folds)):
                 return folds
-        raise PyldaError(f"the few units of group {found[0][0]!r} keep falling in one fold: use k=None, or give folds")
+        raise PyldaError(f"the few units of group {found[0]!r} keep falling in one fold: use k=None, or give folds")
 
     return Folding(trial, k, repeats, draw, _scheme(trial, k))
 
 
 def _given(trial: Trial, folds: Factor) -> Folding:
-    if found := whole_groups(trial.sample, folds):
-        group, fold = found[0]
+    if found := lone_group(trial.sample, folds):
+        group, fold = found
         raise PyldaError(
             f"folds puts every row of group {group!r} in fold {fold!r}, which leaves none to learn from. "
             "Spread each group over several folds, or leave out folds to get stratified ones"

@@ -13,7 +13,7 @@ from pylda.data import Blueprint, ColumnLike, Factor, RowLabels, Sample, label
 from pylda.errors import PyldaError, listing
 from pylda.fitting.fit import SampleRule
 from pylda.formula.syntax import names_in, parse
-from pylda.methods.splits import memberships
+from pylda.methods.splits import whole_groups
 from pylda.tables import cross_counts
 
 
@@ -72,8 +72,8 @@ class Trial:
 
     def require_two_units(self, consequence: str) -> None:
         """Refuse a group whose rows all belong to one unit."""
-        if self.by is not None and (found := whole_groups(self.sample, self.by)):
-            group, unit = found[0]
+        if self.by is not None and (found := lone_group(self.sample, self.by)):
+            group, unit = found
             raise PyldaError(
                 f"by puts every row of group {group!r} in one unit, {unit!r}, so {consequence}. "
                 "Each group needs at least two units; is by the grouping itself?"
@@ -94,11 +94,10 @@ def counts_of(sample: Sample, allocated: np.ndarray) -> np.ndarray:
     return np.column_stack([cells, np.bincount(sample.codes, sample.weights, groups)])
 
 
-def whole_groups(sample: Sample, parts: Factor) -> list[tuple[str, str]]:
-    """Each group whose rows all lie in one unit or fold, with that one's label."""
-    part, group = memberships(sample.codes, parts.codes)
-    alone = np.flatnonzero(np.bincount(group)[group] == 1)
-    return [(label(sample.levels[group[i]]), label(parts.levels[part[i]])) for i in alone]
+def lone_group(sample: Sample, parts: Factor) -> tuple[str, str] | None:
+    """The first group, if any, whose rows all lie in one unit or fold, with that one's label."""
+    part, group = whole_groups(sample.codes, parts.codes)
+    return (label(sample.levels[group[0]]), label(parts.levels[part[0]])) if len(part) else None
 
 
 def decided(densities: np.ndarray, prior_and_cost: PriorAndCost, posterior: np.ndarray | None = None) -> np.ndarray:

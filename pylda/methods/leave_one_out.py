@@ -26,7 +26,7 @@ def leave_one_out(
     For chunks this makes a pass to find the few rows that have no closed form, and refits those from moments.
     """
     if rows.in_memory:
-        return lambda sample: left_out(method, sample, closed_form(sample), measure)
+        return lambda sample: left_out(method, sample, closed_form, measure)
     rows.require_second_pass("Leave-one-out")
     if closed_form(rows.head()) is None:
         raise PyldaError(

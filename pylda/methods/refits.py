@@ -12,9 +12,13 @@ from pylda.core.decision import BlockDensities, map_rows, of_block
 from pylda.core.model import Model, Uninformed
 from pylda.core.moments import Moments, merge
 from pylda.data import Sample
-from pylda.errors import PyldaError
+from pylda.errors import PyldaError, listing
 from pylda.methods.method import Method, fit_model
+from pylda.methods.splits import COPIES, deal, rows_of, whole_groups, with_copies
 
+DEFAULT_FOLDS = 10
+# Units are left out one by one up to these numbers, unless refits are quick.
+_MOST_UNITS, _MOST_TUNED_UNITS = 200, 20
 # Leave-one-out with no closed form refits once a row. From the rows, its time then grows with their square.
 MOST_REFITS, MOST_REFITS_FROM_MOMENTS = 5000, 100_000
 # The folds' moments are kept while they hold no more numbers than this, and are otherwise computed as needed.
@@ -62,7 +66,7 @@ def outside_each(
     A method that needs only moments gets merged ones, to which `others` adds those of rows outside the sample.
     """
     n, p = sample.x.shape
-    if not method.needs_only_moments or (others is None and n <= p):
+    if not _from_moments(method, sample) or (others is None and n <= p):
         yield from (sample.take(np.delete(np.arange(n), rows)) for rows in folds)
         return
 
@@ -123,13 +127,60 @@ def by_own_model(
     return found
 
 
+def left_out_folds(method: Method, sample: Sample) -> list[np.ndarray] | None:
+    """What leave-one-out holds out in turn: each unit or, if that would take long, a few folds of whole units.
+
+    None stands for each row. A method that tunes would learn from a row's copies, so they count as a unit.
+    """
+    if (sample := with_copies(sample) if method.tunes else sample).units is None:
+        return None
+    most = _MOST_TUNED_UNITS if method.tunes else MOST_REFITS if _is_quick(method, sample) else _MOST_UNITS
+    few = np.count_nonzero(np.bincount(sample.units)) <= most
+    return rows_of(sample.units if few else deal(sample, DEFAULT_FOLDS))
+
+
+def left_out_scheme(method: Method, sample: Sample, unit: str | None) -> str:
+    """`left_out_folds` in words that follow "by", given what a unit is called."""
+    if (folds := left_out_folds(method, sample)) is None:
+        return "leave-one-out"
+    if sample.units is not None and len(folds) == np.count_nonzero(np.bincount(sample.units)):
+        return f"leave-one-{unit}-out"
+    return folds_scheme(len(folds), COPIES if sample.units is None else unit)
+
+
+def folds_scheme(k: int, unit: str | None) -> str:
+    return f"{k:,}-fold cross-validation" + (f" with each {unit} whole" if unit else "")
+
+
+def _is_quick(method: Method, sample: Sample) -> bool:
+    return _from_moments(method, sample) and sample.x.shape[1] < min(len(sample.codes), 100)
+
+
+def _from_moments(method: Method, sample: Sample) -> bool:
+    return method.needs_only_moments
+
+
 def left_out(
-    method: Method, sample: Sample, closed_form: BlockDensities | None, measure: Measure = log_densities
+    method: Method,
+    sample: Sample,
+    closed_form: Callable[[Sample], BlockDensities | None],
+    measure: Measure = log_densities,
 ) -> BlockDensities:
-    """Leave-one-out for blocks of a sample: by the closed form where that gives a number, and otherwise by refits."""
-    n, p = sample.x.shape
-    limit = MOST_REFITS_FROM_MOMENTS if method.needs_only_moments and p < min(n, 100) else MOST_REFITS
-    if closed_form is None and n > limit:
+    """Leave-one-out for blocks of a sample. Rows go by the closed form where that gives a number, else by refits."""
+    if (folds := left_out_folds(method, sample)) is not None:
+        if sample.units is not None and len(alone := whole_groups(sample.codes, sample.units)[1]):
+            raise PyldaError(
+                f"by puts every row of group {listing(sample.levels[alone])} in one unit, so leaving it out leaves "
+                "none to learn from. Each group needs at least two units; is by the grouping itself?"
+            )
+        try:
+            found = by_own_model(sample, folds, without_each(method, sample, folds), measure)
+        except PyldaError as error:
+            raise PyldaError(f"with whole units left out, {error}") from None
+        return lambda _, rows: found[rows].copy()
+    n, densities = len(sample.codes), closed_form(sample)
+    limit = MOST_REFITS_FROM_MOMENTS if _is_quick(method, sample) else MOST_REFITS
+    if densities is None and n > limit:
         raise PyldaError(
             f"leave-one-out would refit this rule {n:,} times, and the limit is {limit:,}; use error_rate(fit, 'kfold')"
         )
@@ -140,15 +191,16 @@ def left_out(
             [measure(model, sample.x.block(row)) for model, row in zip(models, rows[:, None], strict=True)]
         )
 
-    return with_refits(closed_form, refitted, len(sample.levels))
+    return with_refits(densities, refitted, len(sample.levels))
 
 
 def refitted_densities(method: Method, sample: Sample, leave_one_out: bool) -> BlockDensities:
     """Fit a method, for the log densities of the sample's own rows."""
-    model = fit_model(method, sample)
     if not leave_one_out:
-        return of_block(model.log_densities)
-    return left_out(method, sample, method.left_out(model, sample, sample.moments(method.separate)))
+        return of_block(fit_model(method, sample).log_densities)
+    return left_out(
+        method, sample, lambda rows: method.left_out(fit_model(method, rows), rows, rows.moments(method.separate))
+    )
 
 
 def with_refits(

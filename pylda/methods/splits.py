@@ -21,6 +21,7 @@ from pylda.rng import RRandom
 Generator: TypeAlias = np.random.Generator | RRandom
 RandomSeed: TypeAlias = Seed | RRandom
 
+COPIES = "set of copies"  # what a unit of `with_copies` is called
 # Copies in no more than this share of the cases cannot flatter a rule by more than that.
 _FEW_COPIES = 0.02
 # Columns that are correlated make equal rows commoner than independent ones would.
@@ -51,6 +52,13 @@ def memberships(codes: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, np.nd
     """Each pair of a part (a unit or a fold) and a group that share a row: the parts, and the groups."""
     groups = int(codes.max()) + 1
     return np.divmod(np.sort(pd.unique(parts.astype(np.intp) * groups + codes)), groups)
+
+
+def whole_groups(codes: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the `memberships`, those of a group whose rows all lie in one part."""
+    part, group = memberships(codes, parts)
+    alone = np.bincount(group)[group] == 1
+    return part[alone], group[alone]
 
 
 def unit_strata(codes: np.ndarray, units: np.ndarray) -> np.ndarray:
@@ -157,8 +165,8 @@ def inner_folds(sample: Sample, k: int) -> tuple[np.ndarray, Iterator[Sample]]:
 def with_copies(sample: Sample) -> Sample:
     """The sample with the copies of each row as a unit, whether they are repeated rows or a frequency.
 
-    Left as it is if it has units, next to no copies, or columns of so few values that independent cases would be equal
-    about as often. Such cases are no leak: a new case may equal a fitted one too.
+    Left as it is if it has units, next to no copies, a group of just one row's, or columns of so few values that
+    independent cases would be equal about as often. Such cases are no leak: a new case may equal a fitted one too.
     """
     (n, p), cases = sample.x.shape, sample.counts.sum()
     if sample.units is not None:
@@ -170,7 +178,7 @@ def with_copies(sample: Sample) -> Sample:
         return np.einsum("ij,j->i", bits ^ (bits >> 32), multipliers) + sample.codes[rows].astype(np.uint64)
 
     units, distinct = pd.factorize(np.concatenate(in_parallel(hashes, row_blocks(n, p))))
-    if (surplus := cases - len(distinct) - _FEW_COPIES * cases) <= 0:
+    if (surplus := cases - len(distinct) - _FEW_COPIES * cases) <= 0 or len(whole_groups(sample.codes, units)[0]):
         return sample
     values = sample.x.take(np.unique(units, return_index=True)[1]).block()
     pairs_by_chance = float(cases) ** 2 / 2
