@@ -1,13 +1,15 @@
 """What a rule estimates, apart from its rows, its labels and its printout."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from pylda.core.moments import group_rows
 from pylda.core.populations import Population
 from pylda.core.scoring import ScoringForm
+from pylda.errors import PyldaError
 
 if TYPE_CHECKING:
     from pylda.core.pooled import Pooled
@@ -42,6 +44,10 @@ class Model(Protocol):
         """The model of only the columns at these positions. With it, rows with gaps can be allocated."""
         return None
 
+    def log_densities_with_gaps(self, x: np.ndarray) -> np.ndarray:
+        """`log_densities` of rows that have NaN, each on the columns that it has; by default from `marginal`."""
+        return by_marginals(self.marginal, x)
+
     def scoring_form(self) -> ScoringForm | None:
         """The log densities as plain arithmetic. It gives `scoring_sql`, and an estimator's coefficients."""
         return None
@@ -58,13 +64,27 @@ class Model(Protocol):
         return None
 
     def saved(self) -> "Model":
-        """What a file holds: the model, less whatever prediction does not need. Its fields are what is written."""
+        """The model less whatever prediction does not need, for a file that must not hold its covariance."""
         return self
 
     @property
     def gives_rows_away(self) -> bool:
         """Whether a fitted row could be worked out from its fields."""
         return False
+
+
+def by_marginals(marginal: Callable[[np.ndarray], Model | None], x: np.ndarray) -> np.ndarray:
+    """Log densities of rows with gaps, by a model for each pattern of them."""
+    patterns, which = np.unique(np.isnan(x), axis=0, return_inverse=True)
+    members, found = group_rows(which.ravel(), len(patterns)), []
+    for pattern, rows in zip(patterns, members, strict=True):
+        columns = np.flatnonzero(~pattern)
+        if (model := marginal(columns)) is None:
+            raise PyldaError(
+                "This rule cannot allocate a row with gaps: na_action='use' is for lda, qda, rda and flexda"
+            )
+        found.append(model.log_densities(x[np.ix_(rows, columns)]))
+    return np.vstack(found)[np.concatenate(members).argsort()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +96,9 @@ class Narrowed(Model):
 
     def log_densities(self, x: np.ndarray) -> np.ndarray:
         return self.model.log_densities(x[:, self.columns])
+
+    def log_densities_with_gaps(self, x: np.ndarray) -> np.ndarray:
+        return self.model.log_densities_with_gaps(x[:, self.columns])
 
     def tuning(self) -> Any:
         return self.model.tuning()
@@ -105,3 +128,5 @@ class Uninformed(Model):
 
     def log_densities(self, x: np.ndarray) -> np.ndarray:
         return np.tile(np.where(self.counts > 0, 0, -np.inf), (len(x), 1))
+
+    log_densities_with_gaps = log_densities

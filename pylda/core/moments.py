@@ -45,6 +45,8 @@ class Moments:
         Each group's total weight. It differs from `counts` only under relative weights.
     precision : ndarray
         Each column's machine epsilon, as it was stored.
+    squared_weights : ndarray or None
+        Each group's sum of squared relative weights, from which tests get their effective sizes.
     """
 
     counts: np.ndarray
@@ -52,6 +54,7 @@ class Moments:
     roots: tuple[np.ndarray, ...]
     weights: np.ndarray
     precision: np.ndarray
+    squared_weights: np.ndarray | None = None
 
     def __init__(
         self,
@@ -60,10 +63,12 @@ class Moments:
         roots: tuple[np.ndarray, ...],
         weights: np.ndarray | None = None,
         precision: np.ndarray | None = None,
+        squared_weights: np.ndarray | None = None,
     ) -> None:
         weights = counts if weights is None else weights
         precision = np.full(means.shape[1], sys.float_info.epsilon) if precision is None else precision
         vars(self).update(counts=counts, means=means, roots=roots, weights=weights, precision=precision)
+        vars(self).update(squared_weights=squared_weights)
 
     @cached_property
     def total(self) -> int:
@@ -103,7 +108,8 @@ class Moments:
     def group(self, k: int) -> "Moments":
         """One group's moments, from moments that were kept separate."""
         own = slice(k, k + 1)
-        return Moments(self.counts[own], self.means[own], self.roots[own], self.weights[own], self.precision)
+        squared = None if self.squared_weights is None else self.squared_weights[own]
+        return Moments(self.counts[own], self.means[own], self.roots[own], self.weights[own], self.precision, squared)
 
     def pooled(self) -> "Moments":
         """The same moments with a single root."""
@@ -115,7 +121,7 @@ class Moments:
             return self
         at = np.asarray(positions, dtype=np.intp)
         roots = tuple(stack_roots([root[:, at]]) for root in self.roots)
-        return Moments(self.counts, self.means[:, at], roots, self.weights, self.precision[at])
+        return Moments(self.counts, self.means[:, at], roots, self.weights, self.precision[at], self.squared_weights)
 
     def compact(self) -> "Moments":
         """The same moments with roots that tell nothing but the scatter, and so hold no row's residuals."""
@@ -125,7 +131,9 @@ class Moments:
         """The moments with relative weights rescaled to average 1."""
         if self.weights is self.counts or (scale := self.total / (self.weights.sum() or 1)) in (0, 1):
             return self
-        return replace(self, roots=tuple(root * scale**0.5 for root in self.roots), weights=self.weights * scale)
+        roots = tuple(root * scale**0.5 for root in self.roots)
+        squared = None if self.squared_weights is None else self.squared_weights * scale**2
+        return replace(self, roots=roots, weights=self.weights * scale, squared_weights=squared)
 
 
 def triangular(root: np.ndarray) -> np.ndarray:
@@ -158,7 +166,9 @@ def merge(a: Moments, b: Moments) -> Moments:
     means = np.where(share == 1, b.means, a.means + share * gap)
     bridges = np.split(np.sqrt(a.weights[:, None] * share) * gap, len(a.roots))
     roots = tuple(map(stack_roots, zip(a.roots, b.roots, bridges, strict=True)))
-    return Moments(a.counts + b.counts, means, roots, weights, np.maximum(a.precision, b.precision))
+    squared = [each.squared_weights for each in (a, b) if each.squared_weights is not None]
+    precision = np.maximum(a.precision, b.precision)
+    return Moments(a.counts + b.counts, means, roots, weights, precision, np.sum(squared, axis=0) if squared else None)
 
 
 def group_rows(codes: np.ndarray, groups: int) -> list[np.ndarray]:
@@ -182,7 +192,8 @@ def group_moments(
         return Moments(totals, means, roots, None, x.precision)
     if frequencies:
         return Moments(totals.round().astype(np.int64), means, roots, None, x.precision)
-    return Moments(np.bincount(codes, minlength=groups), means, roots, totals, x.precision)
+    counts, squared = np.bincount(codes, minlength=groups), np.bincount(codes, weights**2, groups)
+    return Moments(counts, means, roots, totals, x.precision, squared)
 
 
 def _summarise(x: Columns, codes: np.ndarray, groups: int, separate: bool, weights: np.ndarray | None) -> _Found:
@@ -260,8 +271,8 @@ def _small(r: np.ndarray, codes: np.ndarray, groups: int, separate: bool, weight
     totals = np.bincount(codes, weights, groups)
     sizes = _divisors(totals)
     _check_squares(np.vdot(r.T, r.T))
-    means = _group_sums(r, codes, groups, weights) / sizes
-    drift = _group_sums(residuals(r, means, codes), codes, groups, weights) / sizes
+    means = group_sums(r, codes, groups, weights) / sizes
+    drift = group_sums(residuals(r, means, codes), codes, groups, weights) / sizes
     r, means = residuals(r, drift, codes), means + drift
     means[means * means < np.vecdot(r.T, r.T) * (1e-30 / max(len(r), 1))] = 0  # noise would print as 1e-17
     r = _weighted(r, weights)
@@ -283,7 +294,7 @@ def _pooled(x: Columns, codes: np.ndarray, groups: int, weights: np.ndarray | No
             with np.errstate(over="ignore", invalid="ignore"):
                 r = view(rows) if view else residuals(x.block(rows), centres, codes[rows])
                 r = r if axes is None else (axes.T @ r.T).T
-                found = [np.bincount(codes[rows], w, groups), _group_sums(r, codes[rows], groups, w)]
+                found = [np.bincount(codes[rows], w, groups), group_sums(r, codes[rows], groups, w)]
                 r = r if w is None else r * np.sqrt(w)[:, None]
                 return [*found, _cross(r, r)]
 
@@ -329,7 +340,7 @@ def _weighted(r: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     return r
 
 
-def _group_sums(r: np.ndarray, codes: np.ndarray, groups: int, weights: np.ndarray | None) -> np.ndarray:
+def group_sums(r: np.ndarray, codes: np.ndarray, groups: int, weights: np.ndarray | None) -> np.ndarray:
     if groups > _FEW_GROUPS:
         at = codes.astype(np.intp)
         return np.column_stack([np.bincount(at, v if weights is None else v * weights, groups) for v in r.T])

@@ -1,15 +1,17 @@
 """Normal groups with a common covariance, and their linear discriminants."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
+from pylda.core.gaps import observed_distances
 from pylda.core.model import Model
 from pylda.core.populations import Normal
 from pylda.core.scoring import ScoringForm
 from pylda.core.whitening import Whitening, squared_norms
+from pylda.errors import PyldaError
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,13 @@ class Pooled(Model):
         x -= self.centre
         return (coefficients @ x.T).T + constants
 
+    def observed_distances(self, x: np.ndarray) -> np.ndarray:
+        """`squared_distances` on the columns that each row has."""
+        return observed_distances(self.whitening, x, self.means)[0]
+
+    def log_densities_with_gaps(self, x: np.ndarray) -> np.ndarray:
+        return np.where(self.counts > 0, self.observed_distances(x) / -2, -np.inf)
+
     def populations(self) -> list[Normal]:
         return [Normal(mean, self.whitening) for mean in self.means]
 
@@ -57,13 +66,54 @@ class Pooled(Model):
 
     def marginal(self, columns: np.ndarray) -> "Pooled | None":
         metric = self.whitening.marginal(columns)
-        return metric and Pooled(self.counts, self.means[:, columns], metric, self.dof)
+        return None if metric is None else Pooled(self.counts, self.means[:, columns], metric, self.dof)
 
     def scoring_form(self) -> ScoringForm:
         return ScoringForm(self.centre, *self.classification_functions)
 
     def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> Self:
         return replace(self, whitening=self.whitening.tempered(factor))
+
+    def saved(self) -> "Pooled":
+        directions = np.linalg.qr((self.whitened_means[1:] - self.whitened_means[0]).T)[0]
+        matrix = self.whitening.coefficients(directions)
+        along = replace(self, whitening=replace(self.whitening, matrix=matrix, axes=None, rest=None, upper=False))
+        return Projected(self.counts, self.means, self.dof, along=along)  # type: ignore[call-arg, arg-type]
+
+
+def withheld(_: object) -> NoReturn:
+    raise PyldaError(
+        "This needs a covariance that was left out of the fit's file, as it would give rows away. "
+        "Use the original fit, or save it with allow_rows=True"
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Projected(Pooled):
+    """Normal groups whose covariance is known only `along` the directions in which their means differ.
+
+    That is all that allocation needs. Whatever asks for the `whitening` is refused.
+    """
+
+    whitening: ClassVar[Any] = property(withheld)  # type: ignore[misc]
+    along: Pooled = field(kw_only=True)
+
+    @property
+    def classification_functions(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.along.classification_functions
+
+    def linear_form(self) -> Pooled:
+        return self.along
+
+    def tuning(self) -> Any:
+        return self.along.tuning()
+
+    def saved(self) -> Pooled:
+        return self
+
+    @property
+    def gives_rows_away(self) -> bool:
+        return self.along.whitening.rank == len(self.centre)  # nothing was left out
 
 
 def squared_distances_to(z: np.ndarray, points: np.ndarray) -> np.ndarray:

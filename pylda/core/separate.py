@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from pylda.core.gaps import observed_distances
 from pylda.core.model import Model
 from pylda.core.moments import Moments, triangular
 from pylda.core.populations import Normal
@@ -35,6 +36,17 @@ class Separate(Model):
 
     def log_densities(self, x: np.ndarray) -> np.ndarray:
         return (self.squared_distances(x) + self.log_dets) / -2
+
+    def _observed(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found = [observed_distances(own, x, mean[None]) for own, mean in zip(self.whitenings, self.means, strict=True)]
+        return np.hstack([distances for distances, _ in found]), np.column_stack([log_dets for _, log_dets in found])
+
+    def observed_distances(self, x: np.ndarray) -> np.ndarray:
+        """`squared_distances` on the columns that each row has."""
+        return self._observed(x)[0]
+
+    def log_densities_with_gaps(self, x: np.ndarray) -> np.ndarray:
+        return np.add(*self._observed(x)) / -2
 
     def populations(self) -> list[Normal]:
         return list(map(Normal, self.means, self.whitenings))

@@ -1,6 +1,7 @@
 """Whitening: coordinates in which a covariance is the identity, so that Mahalanobis distance is Euclidean."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,6 +30,16 @@ class Whitening:
     @property
     def rank(self) -> int:
         return self.matrix.shape[1 if self.axes is None else 0]
+
+    @property
+    def invertible(self) -> bool:
+        """Whether no direction was left out, other than whole columns."""
+        return self.axes is not None or self.rank == np.count_nonzero(self.matrix.any(axis=1))
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        """The inverse covariance AA', with a 1 on the diagonal for a column that was left out."""
+        return self.matrix @ self.matrix.T + np.diag(~self.matrix.any(axis=1))
 
     def apply(self, x: np.ndarray) -> np.ndarray:
         """Whiten centred rows: x @ A."""

@@ -28,6 +28,7 @@ class RowOptions(TypedDict, total=False):
     na_action: NaAction
     freq: ColumnLike | None
     weights: ColumnLike | None
+    by: ColumnLike | None
 
 
 class FitOptions(RowOptions, total=False):
@@ -138,7 +139,9 @@ def row_options(options: Mapping[str, Any]) -> dict[str, Any]:
 def refuse_data_with_fit(function: str, given: Mapping[str, object]) -> None:
     """Refuse arguments about rows, where a fit brings its own."""
     if any(value is not None and (name != "na_action" or value != "omit") for name, value in given.items()):
-        raise PyldaError(f"{function}(fit) reads the fitted rows, so it takes no data, subset, na_action or weights")
+        raise PyldaError(
+            f"{function}(fit) reads the fitted rows, so it takes no data, subset, na_action, weights or by"
+        )
 
 
 def describe(arguments: Mapping[str, object], method: Any) -> dict[str, str]:

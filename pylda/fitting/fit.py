@@ -10,7 +10,7 @@ import pandas as pd
 
 from pylda.chunks import Parts, is_dask, open_rows
 from pylda.core.columns import Columns
-from pylda.core.decision import BlockDensities, PriorAndCost, allocate, classify
+from pylda.core.decision import BlockDensities, Decision, PriorAndCost, allocate, classify
 from pylda.core.model import unwrapped, widened
 from pylda.core.moments import Moments
 from pylda.core.rank import wholly_constant
@@ -36,6 +36,7 @@ from pylda.inputs.arguments import read_flag
 from pylda.methods.choosing import Choosing, choosing
 from pylda.methods.leave_one_out import leave_one_out
 from pylda.methods.method import Method
+from pylda.methods.refits import left_out_scheme
 from pylda.methods.tuning import Tuning
 
 T = TypeVar("T")
@@ -140,10 +141,10 @@ class SampleRule(Rule):
         method = replace(method, method=method.method.settled(moments))
         prior = _prior(asked, rows, moments)
         warn_of_constant_columns(moments, blueprint)
-        if method.needs_only_moments:
-            model, columns = unwrapped(method.from_moments(moments, groups.levels, blueprint))
-        else:
+        if method.needs_rows(moments, rows.origin.by is not None):
             model, columns = unwrapped(method.fit(rows.sample(method.title)))
+        else:
+            model, columns = unwrapped(method.from_moments(moments, groups.levels, blueprint))
         if columns is not None and not len(columns):
             raise PyldaError(f"select={asked.select!r} finds no variable that separates the groups")
         moments, blueprint = moments.narrowed(columns), blueprint.narrowed(columns)
@@ -274,8 +275,20 @@ class SampleRule(Rule):
 
     @property
     def scheme(self) -> str:
-        """How `class_` and `posterior` were obtained: ``"leave-one-out"`` or ``"resubstitution"``."""
-        return "leave-one-out" if self.CV else "resubstitution"
+        """How `class_` and `posterior` were obtained, such as ``"leave-one-out"`` or ``"resubstitution"``."""
+        return self.held_out_scheme() if self.CV else "resubstitution"
+
+    @internal
+    def held_out_scheme(self) -> str:
+        """How `left_out` holds out the rows, in words."""
+        rows = self.rows
+        return left_out_scheme(self.method, rows.head(), rows.origin.by) if rows.in_memory else "leave-one-out"
+
+    @internal
+    def decision(self) -> Decision:
+        """The decision behind `class_` and `posterior`, for the sample's rows. They must be in memory."""
+        self.rows.sample("Each row's decision")
+        return self._fitted.decision
 
     @internal
     def require_sizes(self, purpose: str) -> None:

@@ -45,9 +45,18 @@ class Method(Protocol):
         return False
 
     @property
+    def takes_gaps(self) -> bool:
+        """Whether it can be fitted to a sample with gaps, and its model can allocate such rows."""
+        return False
+
+    @property
     def separate(self) -> bool:
         """Whether it reads each group's scatter, and not just the pooled one."""
         return False
+
+    def needs_rows(self, moments: Moments, units: bool) -> bool:
+        """Whether `from_moments` falls short of `fit` for a sample that has these moments, and perhaps units."""
+        return not self.needs_only_moments
 
     def from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Model:
         """`fit`, from the group moments. The names of the groups and the columns are for messages."""
@@ -55,6 +64,10 @@ class Method(Protocol):
 
     def settled(self, moments: Moments) -> "Method":
         """The method, with those defaults filled in that depend on the whole sample and that refits must keep."""
+        return self
+
+    def fixed_at(self, model: Any) -> "Method":
+        """The method, with the settings that it chose for this model held fixed."""
         return self
 
     def screened(self) -> "Method":

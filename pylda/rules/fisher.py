@@ -108,6 +108,9 @@ class FirstAxis(Model):
     def linear_form(self) -> Pooled:
         return self.along
 
+    def saved(self) -> "FirstAxis":
+        return replace(self, normals=self.normals.saved())
+
 
 @dataclass(frozen=True)
 class Fisher(Method):

@@ -197,7 +197,7 @@ class LDA(GaussianFit):
     @property
     def shrinkage(self) -> float:
         """The shrinkage that was applied."""
-        return self.model.whitening.shrinkage
+        return self.model.linear_form().whitening.shrinkage
 
     def flip(self, *axes: str) -> "LDA":
         """The same fit with these discriminants reversed. Their signs are arbitrary, and books differ.

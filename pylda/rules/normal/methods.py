@@ -82,6 +82,10 @@ class NormalMethod(Method):
         return not self.robust
 
     @property
+    def takes_gaps(self) -> bool:
+        return not self.robust
+
+    @property
     def title(self) -> str:
         return "shrinkage='auto'" if self.tunes else f"method={self.method!r}" if self.robust else self.name
 

@@ -55,12 +55,19 @@ def nearest_centroid(scores: np.ndarray, centroids: np.ndarray, prior_and_cost: 
 
 
 def _allocate(
-    scores: np.ndarray, centroids: np.ndarray, prior_and_cost: PriorAndCost, posterior: np.ndarray | None
+    scores: np.ndarray,
+    centroids: np.ndarray,
+    prior_and_cost: PriorAndCost,
+    posterior: np.ndarray | None,
+    log_joint: np.ndarray | None,
 ) -> np.ndarray:
     groups, n = len(centroids), scores.shape[1]
     codes = np.empty(n, code_type(groups))
     with np.errstate(divide="ignore"):
         constants = (np.log(prior_and_cost.prior) - np.vecdot(centroids, centroids) / 2)[:, None]
+
+    if log_joint is not None:
+        log_joint[:] = centroids @ scores + constants
 
     def fill(rows: slice) -> None:
         # BLAS is slow at an outer product.

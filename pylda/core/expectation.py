@@ -1,0 +1,116 @@
+"""The group moments of rows with gaps: maximum likelihood under normal groups, by the EM algorithm."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pylda.core.blocks import in_parallel, row_blocks
+from pylda.core.columns import Columns
+from pylda.core.gaps import batches, fill_batch, filled
+from pylda.core.moments import Moments, group_moments, group_rows, group_sums, residuals
+from pylda.core.whitening import whitening
+
+# The rounds stop when no estimate moves by this share of its standard error.
+_SETTLED, _MOST_ROUNDS = 2e-3, 300
+PRIOR = [0.5]
+
+
+def observed_weights(x: Columns, codes: np.ndarray, groups: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """How many rows of each group have each column, or their total weight."""
+    return group_sums(np.isfinite(x.block()).astype(float), codes, groups, weights)
+
+
+def expected_moments(
+    x: Columns, codes: np.ndarray, groups: int, *, separate: bool, weights: np.ndarray | None, frequencies: bool
+) -> Moments:
+    """As `group_moments`, but with the sums and the scatter that the complete rows are expected to have.
+
+    With as many columns as degrees of freedom, the likelihood has no maximum. Each gap then takes its group's mean,
+    and the scatter is scaled so that each column keeps the variance of its observed values.
+    """
+    values = x.block()
+    missing = np.isnan(values)
+    if missing.any():
+        seen = group_sums(1.0 - missing, codes, groups, weights)
+        np.copyto(values, _observed_means(values, missing, codes, seen, weights)[codes], where=missing)
+    start = group_moments(
+        Columns.of(values), codes, groups, separate=separate, weights=weights, frequencies=frequencies
+    )
+    start = replace(start, precision=x.precision)
+    if not missing.any():
+        return start
+    mass = np.ones(len(codes)) if weights is None else weights * (start.total / start.weights.sum())
+    dof = (mass @ ~missing - np.count_nonzero(seen, axis=0)).clip(1)
+    inflation = np.sqrt(start.within_dof / dof).clip(1)
+    start = replace(start, roots=tuple(root * inflation for root in start.roots))
+    varies = np.flatnonzero(~start.constant)
+    if not 1 < len(varies) < start.within_dof:
+        return start
+    sd = np.sqrt(start.normalised().sums_of_squares[varies] / start.within_dof)
+    z, missing = residuals(values, start.means, codes)[:, varies] / sd, missing[:, varies]
+    shifts, scatter = _rounds(z, missing, codes, mass, np.zeros((groups, len(varies))), np.eye(len(varies)))
+    scatters = [scatter]
+    if separate:  # The pooled estimates steady each group's own.
+        scatters = [0 * scatter] * groups
+        for k, own in enumerate(group_rows(codes, groups)):
+            if len(own):
+                alone, pooled = np.zeros(len(own), np.int8), scatter / start.total
+                shifts[[k]], scatters[k] = _rounds(z[own], missing[own], alone, mass[own], shifts[[k]], pooled)
+    means, roots = start.means.copy(), np.zeros((len(scatters), len(varies), x.shape[1]))
+    means[:, varies] += shifts * sd
+    for root, own in zip(roots, scatters, strict=True):
+        squares, axes = np.linalg.eigh(own * (start.weights.sum() / start.total))
+        root[:, varies] = (axes * np.sqrt(squares * (squares > 1e-14 * squares[-1]))).T * sd
+    return replace(start, means=means, roots=tuple(roots))
+
+
+def _observed_means(
+    values: np.ndarray, missing: np.ndarray, codes: np.ndarray, seen: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray:
+    """Each group's mean of the values that it has; where it has none, that of all the groups."""
+    origin = np.nan_to_num(values[missing.argmin(axis=0), np.arange(values.shape[1])])  # keeps a constant exact
+    sums = group_sums(np.where(missing, 0, values - origin), codes, len(seen), weights)
+    overall = sums.sum(axis=0) / seen.sum(axis=0).clip(1e-300)
+    return origin + np.where(seen > 0, sums / seen.clip(1e-300), overall)
+
+
+def _rounds(
+    z: np.ndarray, missing: np.ndarray, codes: np.ndarray, mass: np.ndarray, means: np.ndarray, guess: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The means and the pooled scatter of standardised rows, starting from these `means` and a covariance `guess`.
+
+    The gaps are filled under a covariance that is pulled toward the guess, by as many rows as there are parameters
+    for each complete pair of values. That fades in a large sample, and keeps a small one from fitting its own fills.
+    """
+    (n, p), totals = z.shape, np.bincount(codes, mass, len(means))[:, None]
+    total, gaps = totals.sum(), mass @ missing.mean(axis=1) / totals.sum()
+    prior = PRIOR[0] * p * p / max(total * (1 - gaps) ** 2, 1)
+    blocks = [(rows, list(batches(missing[rows]))) for rows in row_blocks(n, 4 * p + int((gaps * p) ** 2), least=p)]
+    covariance = guess
+
+    def expect(block: tuple[slice, list]) -> tuple[np.ndarray, np.ndarray]:
+        rows, own = block
+        r, weights = (z[rows] - means[codes[rows]]) * ~missing[rows], mass[rows]
+        pulls, spread = r @ precision, np.zeros(p * p)
+        for batch in own:
+            unknown = fill_batch(r, pulls, precision, batch)[0] * weights[batch.rows]
+            spread += np.bincount((batch.columns[:, None] * p + batch.columns).ravel(), unknown.ravel(), p * p)
+        return group_sums(r, codes[rows], len(means), weights), (r.T * weights) @ r + spread.reshape(p, p)
+
+    for _ in range(_MOST_ROUNDS):
+        precision = np.linalg.inv(covariance)
+        sums, cross = map(sum, zip(*in_parallel(expect, blocks), strict=True))
+        drift = sums / totals.clip(1e-300)
+        means, scatter, former = means + drift, cross - drift.T @ sums, covariance
+        covariance = (scatter + prior * guess) / (total + prior)
+        if max(np.abs(drift).max(), np.abs(covariance - former).max()) * np.sqrt(total) < _SETTLED:
+            break
+    return means, scatter
+
+
+def completed(x: Columns, codes: np.ndarray, moments: Moments) -> Columns:
+    """The rows with each gap at its expected value, given the row's other values and its own group."""
+    values, centres = x.block(), moments.means[codes]
+    if x.shape[1] >= moments.within_dof:
+        return Columns.of(np.where(np.isnan(values), centres, values))
+    return Columns.of(filled(whitening(moments, moments.within_dof, 0, shrinkage=1e-6), values, centres))
