@@ -1,7 +1,7 @@
 """Whether stated probabilities come true as often as they say."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import NormalDist
 
@@ -18,6 +18,7 @@ from pylda.fitting.arguments import Prior
 from pylda.inputs.arguments import read_flag
 
 MOST_BINS = 10_000
+_ROUNDING = 1e-6  # of a sum of probabilities, even in single precision
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +81,7 @@ def calibration(
     Parameters
     ----------
     true : vector, fit or CrossValidation
-        The true groups; or a result alone, for the posteriors of its own rows, as in `roc`.
+        The true groups; or a result alone, for the posteriors of its held-out rows, as in `roc`.
     probability : vector, matrix or Prediction
         The positive group's probability for each row, or a column for each group.
     positive : label, optional
@@ -104,8 +105,8 @@ def calibration(
     (0.5, 1]    3    0.70      0.67
     """
     level, quantiles = read_level(level), read_flag("quantiles", quantiles)
-    outcomes = read_scores("calibration", true, probability, by, freq, weights, prior)
-    _check_probabilities(outcomes.scores)
+    outcomes, positive = read_scores("calibration", true, probability, positive, by, freq, weights, prior)
+    outcomes = replace(outcomes, scores=_as_probabilities(outcomes.scores))
     position = outcomes.position(positive)
     if position is None:
         stated, happened = outcomes.scores.max(axis=1), outcomes.scores.argmax(axis=1) == outcomes.codes
@@ -125,15 +126,16 @@ def calibration(
     )
 
 
-def _check_probabilities(scores: np.ndarray) -> None:
-    if scores.min() < 0 or scores.max() > 1:
+def _as_probabilities(scores: np.ndarray) -> np.ndarray:
+    if scores.min() < -_ROUNDING or scores.max() > 1 + _ROUNDING:
         raise PyldaError(
-            f"probability must lie between 0 and 1, but runs from {scores.min():.4g} to {scores.max():.4g}. "
+            f"probability must lie between 0 and 1, but runs from {scores.min():.7g} to {scores.max():.7g}. "
             "Give posteriors, not scores or percentages"
         )
     # Probabilities that were saved to two decimals are still probabilities.
     if scores.ndim == 2 and np.abs(scores.sum(axis=1) - 1).max() > 0.005 * scores.shape[1] + 1e-9:
         raise PyldaError("each row of probability must sum to 1, with a column for every group")
+    return scores.clip(0, 1)
 
 
 def _edges(bins: object, quantiles: bool, stated: np.ndarray, frequencies: np.ndarray | None) -> np.ndarray:
@@ -164,14 +166,22 @@ def _tabulate(
     def total(values: np.ndarray | None, bins: np.ndarray = where) -> np.ndarray:
         return np.bincount(bins, values, count)[used]
 
-    shares = total(share)
-    if outcomes.units is None:
-        squares = total(share**2 if outcomes.frequencies is None else share**2 / outcomes.frequencies)
-    else:  # To be safe, a unit's rows in a bin are taken to tell no more than one of them.
+    shares, squares = total(share), share**2 / outcomes.cases
+    # Each outcome's effective cases in a bin. Under a prior a case of one weighs more than a case of the other, so the
+    # interval is found for the share of cases, and then moved. A bin that lacks an outcome takes its typical weight.
+    cases, weights = [], []
+    for side in (happened, ~happened):
+        typical = squares[side].sum() / share[side].sum() if share[side].any() else squares.sum()
+        weights.append((total(squares * side) + typical**2) / (total(share * side) + typical))
+        cases.append(total(share * side) / weights[-1])
+    size = (cases[0] + cases[1]) / outcomes.inflation
+    if outcomes.units is not None:  # To be safe, a unit's rows in a bin are taken to tell no more than one of them.
         cell, cells = pd.factorize(outcomes.units.astype(np.intp) * count + where)
-        squares = total(np.bincount(cell, share) ** 2, cells % count)
-    observed = (total(share * happened) / shares).clip(0, 1)
-    lower, upper = _wilson(observed, shares**2 / squares, level)
+        size *= total(squares) / total(np.bincount(cell, share) ** 2, cells % count)
+    raw = cases[0] / (cases[0] + cases[1])
+    lower, observed, upper = (
+        p * weights[0] / (p * weights[0] + (1 - p) * weights[1]) for p in _wilson(raw, size, level)
+    )
     columns = {"n": total(outcomes.frequencies).round().astype(np.int64), "stated": total(share * stated) / shares}
     return ResultFrame({**columns, "observed": observed, "lower": lower, "upper": upper}, _names(edges)[used]), shares
 
@@ -183,8 +193,8 @@ def _names(edges: np.ndarray) -> pd.Index:
     return pd.Index(["[" + names[0][1:], *names[1:]])
 
 
-def _wilson(share: np.ndarray, n: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
-    """Wilson's score interval for a share of `n` independent cases."""
+def _wilson(share: np.ndarray, n: np.ndarray, level: float) -> tuple[np.ndarray, ...]:
+    """A share of `n` independent cases, between the ends of Wilson's score interval."""
     added = NormalDist().inv_cdf((1 + level) / 2) ** 2 / n
     centre, reach = (share + added / 2) / (1 + added), np.sqrt(added * share * (1 - share) + added**2 / 4) / (1 + added)
-    return (centre - reach).clip(0, share), (centre + reach).clip(share, 1)
+    return (centre - reach).clip(0, share), share, (centre + reach).clip(share, 1)

@@ -11,6 +11,8 @@ from pylda.assessment.printing import by_scheme, rate_text, square
 from pylda.data import VectorLike
 from pylda.display import Result, Section, Sentence, Table
 from pylda.errors import counted
+from pylda.fitting.arguments import Prior
+from pylda.inputs.arguments import read_number
 
 _FIGURES = (
     "Accuracy: {:.4g} (95% interval {:.4g} to {:.4g})\nNo-information rate: {:.4g} (p-value {})\n"
@@ -19,17 +21,27 @@ _FIGURES = (
 
 
 def confusion(
-    true: Truth, predicted: Results = None, *, freq: VectorLike | None = None, weights: VectorLike | None = None
+    true: Truth,
+    predicted: Results = None,
+    *,
+    threshold: float | None = None,
+    prior: Prior = None,
+    freq: VectorLike | None = None,
+    weights: VectorLike | None = None,
 ) -> "Confusion":
     """Count true against allocated groups, and measure their agreement.
 
     Parameters
     ----------
     true : vector, fit, cross-validation or table
-        The true groups. A fit or a cross-validation alone stands for its own rows, with their frequencies or weights.
+        The true groups. A fit or a cross-validation alone stands for its own rows, each held out.
         A table of counts alone has the true groups in its rows, unless its titles say otherwise; margins are ignored.
     predicted : vector or Prediction
         Paired with `true` as in `table`.
+    threshold : float, optional
+        Judge only the cases whose top posterior is at least this, and give their share as `coverage`.
+    prior : vector or dict, optional
+        The groups' shares of the population, for the predictive values. By default the fit's prior, or the rows' own.
     freq, weights : vector, optional
         For two vectors: how many cases each row stands for, or its relative weight.
 
@@ -45,9 +57,25 @@ def confusion(
     >>> found.accuracy, found.by_class.sensitivity.tolist()
     (0.5, [0.5, 1.0, 0.0])
     """
-    found = read_classes(true, predicted, freq, weights)
-    cases = round(found.cases.sum())
-    return Confusion(found.table(), found.levels, cases, found.missing, found.scheme, found.effective_size)
+    if threshold is not None:
+        threshold = read_number("threshold", threshold, 0, 1, "a probability, such as 0.95")
+    everyone, called = read_classes(true, predicted, freq, weights, prior, threshold)
+    # The table has every declared group, as in R, even one that had no rows.
+    levels, size = everyone.all_levels, called.effective_size if len(called.codes) else None
+    places, table = levels.get_indexer(everyone.levels), called.table()
+    counts, to_prior = np.zeros((len(levels),) * 2, table.dtype), np.zeros(len(levels))
+    counts[np.ix_(places, places)], to_prior[places] = table, everyone.to_prior
+    return Confusion(
+        N=round(called.cases.sum()),
+        missing=everyone.missing,
+        scheme=everyone.scheme,
+        effective_size=size,
+        coverage=called.total / everyone.total,
+        _counts=counts,
+        _levels=levels,
+        _to_prior=to_prior if everyone.reweighted else None,
+        _inflation=everyone.inflation,
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,27 +89,36 @@ class Confusion(Result):
     missing : int
         The rows that are not counted, as they lack a true or an allocated group.
     scheme : str
-        How the rows were allocated, such as ``"resubstitution"`` or ``"leave-one-out"``. Empty if that is not known.
+        How the rows were allocated, such as ``"leave-one-out"``. Empty if that is not known.
     effective_size : float or None
-        With relative weights or with units, the sample size that the interval and the tests use.
+        With relative weights or with units, the number of independent rows that these are worth.
+    coverage : float
+        The share of the cases that are called, and not left undetermined by a threshold. Only those are counted.
     """
 
-    _counts: np.ndarray
-    _levels: pd.Index
     N: int
     missing: int
-    scheme: str = ""
-    effective_size: float | None = None
+    scheme: str
+    effective_size: float | None
+    coverage: float
+    _counts: np.ndarray
+    _levels: pd.Index
+    _to_prior: np.ndarray | None
+    _inflation: float
 
     @cached_property
     def table(self) -> Table:
-        """The counts, true groups in rows and allocated groups in columns. Weights are scaled to add up to `N`."""
+        """The counts, true groups in rows and allocated groups in columns. Weights and repeats are scaled to `N`."""
         return square(self._counts.copy(), self._levels)
 
     @cached_property
     def _evidence(self) -> np.ndarray:
         """The counts for the interval and the tests."""
-        return self._counts if self.effective_size is None else self._counts * (self.effective_size / self.N)
+        return self._counts * ((1 if self.effective_size is None else self.effective_size / self.N) / self._inflation)
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        return self._counts / (self._counts.sum() or np.nan)
 
     @property
     def _right_and_wrong(self) -> tuple[float, float]:
@@ -92,7 +129,7 @@ class Confusion(Result):
     def accuracy(self) -> float:
         """The share of cases on the diagonal."""
         right, wrong = self._right_and_wrong
-        return right / (right + wrong)
+        return right / (right + wrong or np.nan)
 
     @property
     def accuracy_interval(self) -> tuple[float, float]:
@@ -106,7 +143,7 @@ class Confusion(Result):
     @property
     def no_information_rate(self) -> float:
         """The accuracy of always choosing the largest group."""
-        return float(self._counts.sum(axis=1).max() / self._counts.sum())
+        return float(self._shares.sum(axis=1).max())
 
     @property
     def p_value(self) -> float:
@@ -119,7 +156,7 @@ class Confusion(Result):
     @property
     def kappa(self) -> float:
         """Cohen's kappa: the accuracy beyond chance, as a share of the most that there could be."""
-        chance = float((self._counts.sum(axis=0) / self.N) @ (self._counts.sum(axis=1) / self.N))
+        chance = float(self._shares.sum(axis=0) @ self._shares.sum(axis=1))
         return (self.accuracy - chance) / (1 - chance) if chance < 1 else np.nan
 
     @property
@@ -128,7 +165,7 @@ class Confusion(Result):
         from scipy.special import chdtrc
 
         pairs = np.triu_indices(len(self._counts), 1)
-        above, below = self._evidence[pairs].astype(float), self._evidence.T[pairs]
+        above, below = self._evidence[pairs], self._evidence.T[pairs]
         if not len(above) or not (above + below).all():
             return np.nan
         gaps = (np.abs(above - below) - (len(above) == 1)).clip(0)
@@ -136,36 +173,39 @@ class Confusion(Result):
 
     @cached_property
     def by_class(self) -> pd.DataFrame:
-        """A row for each group, taken as the positive one against all the others."""
-        hits, true, allocated = self._counts.diagonal(), self._counts.sum(axis=1), self._counts.sum(axis=0)
-        rejections = self.N - true - allocated + hits
+        """A row for each group, taken as the positive one against all the others, in a population with the prior."""
+        counts = self._counts if self._to_prior is None else self._counts * self._to_prior[:, None]
+        hits, true, allocated, total = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0), counts.sum()
+        rejections = total - true - allocated + hits
         with np.errstate(invalid="ignore"):
-            sensitivity, specificity, precision = hits / true, rejections / (self.N - true), hits / allocated
+            sensitivity, specificity, precision = hits / true, rejections / (total - true), hits / allocated
             figures = {
                 "sensitivity": sensitivity,
                 "specificity": specificity,
                 "precision": precision,
                 "F1": 2 * precision * sensitivity / (precision + sensitivity),
-                "negative_predictive_value": rejections / (self.N - allocated),
-                "prevalence": true / self.N,
-                "detection_rate": hits / self.N,
-                "detection_prevalence": allocated / self.N,
+                "negative_predictive_value": rejections / (total - allocated),
+                "prevalence": true / total,
+                "detection_rate": hits / total,
+                "detection_prevalence": allocated / total,
                 "balanced_accuracy": (sensitivity + specificity) / 2,
             }
         return pd.DataFrame(figures, self._levels.rename(None))
 
     def _sections(self) -> list[Section]:
-        lines, weighted = [], self._counts.dtype.kind == "f"
+        notes, digits = [], 4 if self._counts.dtype.kind == "f" else 7
+        if self.coverage < 1:
+            notes.append(f"of the {self.coverage:.1%} of cases that are called; the others are undetermined")
         if self.effective_size is not None:
-            why = "weighted" if weighted else "the rows of a unit are alike"
-            lines.append(f"({why}; the interval and tests use an effective size of {self.effective_size:,.1f})")
+            notes.append(f"with their weights or units, the rows are worth {self.effective_size:,.1f} independent ones")
+        if self._inflation > 1:
+            notes.append("the interval and the tests allow for the training rows that held-out rows share")
         if self.missing:
-            lines.append(f"({counted(self.missing, 'row')} with a missing group not counted)")
+            notes.append(f"{counted(self.missing, 'row')} with a missing group not counted")
         chance, symmetry = rate_text(self.p_value), rate_text(self.mcnemar_p_value)
         figures = self.accuracy, *self.accuracy_interval, self.no_information_rate, chance, self.kappa, symmetry
-        by_class = Section("By class:", self.by_class.T.round(4))
         return [
-            Section(f"Confusion table{by_scheme(self.scheme)}:", self.table, 4 if weighted else 7),
-            Section("", Sentence(_FIGURES, *figures, "".join(f"\n{line}" for line in lines))),
-            by_class,
+            Section(f"Confusion table{by_scheme(self.scheme)}:", self.table, digits),
+            Section("", Sentence(_FIGURES, *figures, "".join(f"\n({note})" for note in notes))),
+            Section("By class:" if self._to_prior is None else "By class, under the prior:", self.by_class.T.round(4)),
         ]

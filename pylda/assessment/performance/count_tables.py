@@ -1,5 +1,6 @@
 """From a table of counts, as anyone may have made it, to outcomes of true and allocated groups."""
 
+import re
 from collections.abc import Hashable
 
 import numpy as np
@@ -13,8 +14,8 @@ from pylda.inputs.labels import label, match_labels
 
 MOST_GROUPS = 5000
 _MARGIN_NAMES = {"sum", "all", "total", "totals", "grand total", "row total", "column total", "overall"}
-_ALLOCATED_TITLES = {"allocated", "predicted", "prediction", "pred", "y_pred", "class_"}
-_TRUE_TITLES = {"true", "truth", "actual", "observed", "reference", "y_true"}
+_ALLOCATED_WORDS = {"allocated", "assigned", "classified", "predict", "predicted", "prediction", "predictions", "pred"}
+_TRUE_WORDS = {"true", "truth", "actual", "observed", "obs", "reference", "known"}
 
 
 def read_counts(given: object) -> pd.DataFrame:
@@ -30,8 +31,13 @@ def read_counts(given: object) -> pd.DataFrame:
     if not isinstance(given, pd.DataFrame) and len(counts) != len(counts.columns):
         raise PyldaError(f"a matrix given to confusion must be square, not {len(counts):,} x {len(counts.columns):,}")
     counts = _without_margins(counts.astype(np.int64))
-    down, across = (str(axis.name).lower() for axis in counts.axes)
-    return counts.T if down in _ALLOCATED_TITLES or across in _TRUE_TITLES else counts
+    return counts.T if _says_allocated(counts.index.name) > _says_allocated(counts.columns.name) else counts
+
+
+def _says_allocated(title: Hashable) -> int:
+    """1 for a title such as "Predicted group" or "y_pred", -1 for "Actual group" or "trueClass", and otherwise 0."""
+    words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", str(title))}
+    return bool(words & _ALLOCATED_WORDS or title == "class_") - bool(words & _TRUE_WORDS)
 
 
 def _ends_in_sums(counts: pd.DataFrame) -> bool:

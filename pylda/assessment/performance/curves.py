@@ -5,6 +5,7 @@ that chance given the row. The area is the mean of either side's placements, and
 spread, which is DeLong's method.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,10 +20,13 @@ class Ranking:
     sizes: np.ndarray | None  # None if there are no ties
 
     @classmethod
-    def of(cls, scores: np.ndarray) -> "Ranking":
-        order = np.argsort(scores)
-        values = scores.take(order)
+    def of(cls, ranks: np.ndarray, scores: np.ndarray | None = None) -> "Ranking":
+        """Rank the rows by `ranks`, which are the `scores` or else tell apart some that tie."""
+        order = np.argsort(ranks)
+        values = ranks.take(order)
         rises = values[1:] != values[:-1]
+        if scores is not None and scores is not ranks:
+            values = np.maximum.accumulate(scores.take(order))
         if rises.all():
             return cls(order, values, None)
         starts = np.flatnonzero(np.concatenate([[True], rises]))
@@ -79,17 +83,17 @@ def area_of_cases(positives: np.ndarray, negatives: np.ndarray, m: int, n: int) 
     return area, float(spreads[0] / (m - 1) + spreads[1] / (n - 1)) / 4
 
 
-def pair_areas(scores: np.ndarray, codes: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The area of group j against group k by the scores of column j, as a matrix; and each row's placement.
+def pair_areas(scores: Sequence[np.ndarray], codes: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The area of group j against group k by the scores for group j, as a matrix; and each row's placement.
 
     Hand and Till's area is the mean off the diagonal. To first order, its error is the sum over the groups of
     the errors of their mean placements.
     """
-    groups = scores.shape[1]
+    groups = len(scores)
     share = mass / np.bincount(codes, mass, groups)[codes]
     areas, placements = np.empty((groups, groups)), np.zeros(len(codes))
     for j in range(groups):
-        ranking = Ranking.of(scores[:, j])
+        ranking = Ranking.of(scores[j])
         group, weight = codes[ranking.order], share[ranking.order]
         own = group == j
         outscored = 1 - ranking.placements(ranking.below(weight * own))
@@ -129,3 +133,27 @@ def variance_of_mean_sum(
     elif frequencies is not None:
         errors /= np.sqrt(frequencies)
     return float(errors @ errors)
+
+
+def newcombe_variance(area: float, sizes: np.ndarray) -> float:
+    """The variance that an area should have in groups of these sizes: Newcombe's (2006) form of Hanley and McNeil's.
+
+    More than two groups count as two that share their cases.
+    """
+    sizes = sizes * (len(sizes) / 2)
+    each_case, each_pair = np.mean(1 / sizes), np.exp(-2 * np.log(sizes).mean())
+    shape = (1 - area) / (2 - area) + area / (1 + area)
+    return float(area * (1 - area) * (each_pair + (each_case - each_pair) * shape))
+
+
+def newcombe_interval(area: float, sizes: np.ndarray, z: float) -> tuple[float, float]:
+    """The areas from which this one lies within `z` of their own standard deviations."""
+    from scipy.optimize import brentq
+
+    def end(limit: float) -> float:
+        start = np.clip(area, 1e-15, 1 - 1e-15)  # at 0 and 1 the variance vanishes
+        if abs(limit - start) < 2e-15:
+            return limit
+        return float(brentq(lambda at: abs(at - area) - z * newcombe_variance(at, sizes) ** 0.5, start, limit))
+
+    return end(0.0), end(1.0)

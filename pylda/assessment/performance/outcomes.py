@@ -22,14 +22,24 @@ def read_level(level: object) -> float:
     return read_number("level", level, 1e-9, 1 - 1e-15, "between 0 and 1, such as 0.95")
 
 
+def for_few_units(count: int) -> float:
+    """(t/z)^2: the allowance on a variance that is told poorly by so few units."""
+    from scipy.special import ndtri, stdtrit
+
+    return float(stdtrit(count - 1, 0.975) / ndtri(0.975)) ** 2
+
+
 @dataclass(frozen=True, eq=False)
 class Outcomes:
     """Each row's true and `allocated` group, as positions in `levels` or -1, and its `scores`, if it has any.
 
     `prior` is the mix of the groups in the population, or None if it is the rows' own. `scheme` says how the rows
     were allocated, in words that follow "by". `missing` counts the cases that were left out for a missing value.
-    A prior or a cost may also have entries for the `declared` groups that have no rows. Variances are `inflation`
-    times what these rows alone would suggest.
+    A prior or a cost may also have entries for the `declared` groups that have no rows.
+
+    `log_joint` holds the logs of the posteriors, up to a constant in each row. A row that stands for several has their
+    mean weight, and `spread` is their mean square over its square. `inflation` is the factor on every variance for
+    the training rows that held-out rows share.
     """
 
     codes: np.ndarray
@@ -43,6 +53,8 @@ class Outcomes:
     scheme: str = ""
     missing: int = 0
     declared: pd.Index | None = None
+    log_joint: np.ndarray | None = None
+    spread: float = 1.0
     inflation: float = 1.0
 
     @classmethod
@@ -54,16 +66,20 @@ class Outcomes:
         allocated: np.ndarray,
         scheme: str,
         rows: np.ndarray | None = None,
+        log_joint: np.ndarray | None = None,
     ) -> "Outcomes":
-        """A fit's results for these `rows` of its sample, or for each in turn. A row may come often, or never."""
+        """Held-out results for these `rows` of a fit's sample, or for each in turn. A row may come often, or never."""
         at = slice(None) if rows is None else rows
         mass, units = (None if each is None else each[at] for each in (sample.weights, sample.units))
         frequencies, weights = (mass, None) if sample.frequencies else (None, mass)
-        if rows is not None and (tested := np.count_nonzero(np.bincount(rows))) < len(rows):
+        tested = len(sample.codes) if rows is None else np.count_nonzero(np.bincount(rows))
+        if tested < len(allocated):
             # Testing a row again adds no case, so together the results count as many as the rows that were tested.
-            frequencies = tested / len(rows) * (np.ones(len(rows)) if frequencies is None else frequencies)
-        given = sample.codes[at], sample.levels, allocated, posterior, frequencies, weights, units
-        return cls(*given, fit.mix(), scheme, declared=fit.groups.declared)
+            frequencies = tested / len(allocated) * (np.ones(len(allocated)) if frequencies is None else frequencies)
+        given = sample.codes[at], sample.levels, allocated, posterior, frequencies, weights, units, fit.mix(), scheme
+        # As in Nadeau and Bengio (2003), the luck of the training rows adds 1/N to the 1/n of the tested ones.
+        inflation = 1 + tested / len(sample.codes)
+        return cls(*given, declared=fit.groups.declared, log_joint=log_joint, inflation=inflation)
 
     @classmethod
     def of_fit(cls, fit: SampleRule, purpose: str) -> "Outcomes":
@@ -80,10 +96,15 @@ class Outcomes:
     @cached_property
     def mass(self) -> np.ndarray | None:
         """Each row's frequency times its weight, the weights' mean being 1; None if the rows count alike."""
-        if self.weights is None:
+        if self.weights is None or not len(self.weights):
             return self.frequencies
         mass = self.weights / self.weights.max() * self.cases
         return mass * (self.cases.sum() / mass.sum())
+
+    @property
+    def total(self) -> float:
+        """The sum of the frequencies and weights, as they were given."""
+        return float(self.cases.sum() if self.weights is None else self.cases @ self.weights)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -105,10 +126,15 @@ class Outcomes:
         """Whether the prior is other than the rows' own mix."""
         return not np.allclose(self.mix, self._totals / self._totals.sum(), rtol=1e-9, atol=0)
 
+    @property
+    def to_prior(self) -> np.ndarray:
+        """The share of the population that a case of each group stands for."""
+        return self.mix / np.where(self._totals > 0, self._totals, 1)
+
     @cached_property
     def shares(self) -> np.ndarray:
         """The share of the population that each row stands for."""
-        shares = (self.mix / np.where(self._totals > 0, self._totals, 1))[self.codes]
+        shares = self.to_prior[self.codes]
         return shares if self.mass is None else shares * self.mass
 
     def table(self, times: np.ndarray | None = None) -> np.ndarray:
@@ -133,23 +159,33 @@ class Outcomes:
     def effective_size(self) -> float | None:
         """With weights or units, how many independent rows would estimate the accuracy as precisely.
 
-        For weights that is Kish's size. For units it is the binomial variance over the variance between units,
-        discounted by (z/t)^2, as few units tell the latter poorly. It lies between the numbers of units and of cases.
+        For weights that is Kish's size. For units it is the binomial variance over the variance between units, and lies
+        between the numbers of units and of cases.
         """
         if self.weights is None and self.units is None:
             return None
-        from scipy.special import ndtri, stdtrit
-
         mass = (self.cases if self.mass is None else self.mass) / self.cases.sum()
-        most, right = 1 / float((mass**2 / self.cases).sum() * self.inflation), self.allocated == self.codes
+        most, right = 1 / float((mass**2 / self.cases).sum() * self.spread), self.allocated == self.codes
         if self.units is None:
             return most
-        share, sizes = mass @ right, np.bincount(self.units, mass)
-        least, count, gaps = 1 / (sizes @ sizes), len(sizes), np.bincount(self.units, mass * (right - share))
-        if right.all() or not right.any():
-            return float(least)
-        variance = gaps @ gaps * count / (count - 1) * (stdtrit(count - 1, 0.975) / ndtri(0.975)) ** 2
-        return float(np.clip(share * (1 - share) / max(variance, 1e-300), least, most))
+        share, count = mass @ right, np.count_nonzero(np.bincount(self.units))
+        if count == 1 or right.all() or not right.any():
+            return float(count)
+        gaps = np.bincount(self.units, mass * (right - share))
+        variance = gaps @ gaps * count / (count - 1) * for_few_units(count)
+        return float(max(min(share * (1 - share) / max(variance, 1e-300), most), count))
+
+    def ranks(self, position: int) -> np.ndarray:
+        """Numbers in the order of a group's scores. Posteriors that have rounded to 0 or 1 go by their log odds."""
+        scores = self.scores if self.scores.ndim == 1 else self.scores[:, position]
+        if self.log_joint is None:
+            return scores
+        from scipy.special import logsumexp
+
+        far = np.flatnonzero((scores > 1 - 1e-6) | (scores < 1e-300))  # whose log odds lie outside 0 to 1
+        ranks, logs = scores.copy(), self.log_joint[far]
+        ranks[far] = logs[:, position] - logsumexp(np.delete(logs, position, axis=1), axis=1)
+        return ranks
 
     def position(self, positive: object) -> int | None:
         """Where the positive group stands: the one named, or else the second of two. None among more."""
@@ -177,6 +213,8 @@ class Outcomes:
             scores=self.scores if self.scores.ndim == 1 else self.scores[:, present],
             prior=None if self.prior is None else self.prior[present],
             declared=self.all_levels,
+            # The absent groups still count among the others, against which a group has its odds.
+            log_joint=None if self.log_joint is None else self.log_joint[:, np.argsort(~present, kind="stable")],
         )
 
     @property
@@ -192,6 +230,6 @@ class Outcomes:
                 idle |= values == 0
         if (kept := ~(lacking | idle)).all():
             return self
-        names = "codes", "allocated", "scores", "frequencies", "weights", "units"
+        names = "codes", "allocated", "scores", "log_joint", "frequencies", "weights", "units"
         by_row = {name: values[kept] for name in names if (values := getattr(self, name)) is not None}
         return replace(self, **by_row, missing=self.missing + round(np.nan_to_num(self.cases[lacking], nan=1).sum()))

@@ -8,18 +8,27 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from pylda.assessment.performance.curves import Ranking, area_of_cases, pair_areas, variance_of_mean_sum
-from pylda.assessment.performance.outcomes import Outcomes, read_level
+from pylda.assessment.performance.curves import (
+    Ranking,
+    area_of_cases,
+    newcombe_interval,
+    newcombe_variance,
+    pair_areas,
+    variance_of_mean_sum,
+)
+from pylda.assessment.performance.outcomes import Outcomes, for_few_units, read_level
 from pylda.assessment.performance.reading import Results, Truth, read_scores
 from pylda.assessment.printing import by_scheme, footnotes
 from pylda.data import ColumnLike, Label, VectorLike
 from pylda.display import Result, ResultFrame, Section, Sentence, Table, label
 from pylda.errors import PyldaError, listing
 from pylda.fitting.arguments import Cost, Prior, read_cost
+from pylda.methods.splits import memberships
 from pylda.tables import labelled_table
 
-# Thresholds whose merits agree this closely are tied, but for rounding.
-_TIE = 1e-12
+# Areas, or the merits of thresholds, that agree this closely are equal but for rounding.
+_ROUNDING = 1e-12
+_FEW_CASES = 30
 
 
 def roc(
@@ -42,13 +51,12 @@ def roc(
     Parameters
     ----------
     true : vector, fit or CrossValidation
-        The true groups; or a result alone, for the posteriors of its own rows. Those of a fit without ``CV=True``
-        are by resubstitution, which flatters it.
+        The true groups; or a result alone, for the posteriors of its own rows, each held out.
     score : vector, matrix or Prediction
         One number for each row, or a column for each group. Rows with a missing value are left out and counted.
     positive : label, optional
-        The group to detect, against all the others; by default the second of two. Without it, more groups get
-        Hand and Till's area, and a curve each.
+        The group to detect, against all the others; by default the one for which the score is named, or the
+        second of two. Without it, more groups get Hand and Till's area, and a curve each.
     cost : matrix, optional
         The cost of each allocation (columns) of each true group (rows). `best` is then the threshold of least
         expected cost, and not that of the highest Youden's index.
@@ -67,10 +75,10 @@ def roc(
     (0.8333, 2.5)
     """
     level = read_level(level)
-    outcomes = read_scores("roc", true, score, by, freq, weights, prior)
+    outcomes, positive = read_scores("roc", true, score, positive, by, freq, weights, prior)
     if np.count_nonzero(outcomes.counts) < 2:
         empty = outcomes.levels[outcomes.counts == 0]
-        raise PyldaError(f"no row of group {listing(empty)} has a score, so roc cannot rank it")
+        raise PyldaError(f"no row of group {listing(empty)} has a score, and roc cannot rank one group alone")
     outcomes = outcomes.of_present_groups()
     position = outcomes.position(positive)
     costs = None if cost is None else read_cost(cost, outcomes.levels, outcomes.all_levels)
@@ -80,13 +88,34 @@ def roc(
             "Give cost to predict or cross_validate, which allocate by the least expected cost"
         )
     if position is None:
-        return _several(outcomes, level)
-    curve = _Curve.of(outcomes, position, costs)
-    auc, variance = curve.area(outcomes, position)
-    error = variance**0.5
-    return Roc(
-        min(auc, 1.0), error, level, outcomes.levels[position], outcomes.scheme, outcomes.missing, outcomes, curve, None
-    )
+        curve, sides = None, outcomes.codes
+        auc, variance, pairs = _hand_and_till(outcomes)
+    else:
+        curve, sides, pairs = _Curve.of(outcomes, position, costs), outcomes.codes == position, None
+        auc, variance = curve.area(outcomes, position)
+    auc, group = min(auc, 1.0), None if position is None else outcomes.levels[position]
+    interval, error = _interval(outcomes, sides, auc, variance, level), (variance * outcomes.inflation) ** 0.5
+    return Roc(auc, interval, error, level, group, outcomes.scheme, outcomes.missing, outcomes, curve, pairs)
+
+
+def _interval(outcomes: Outcomes, sides: np.ndarray, auc: float, variance: float, level: float) -> tuple[float, float]:
+    """DeLong's interval; but Newcombe's where too few cases, or too little overlap, tell the variance."""
+    if np.isnan(variance):
+        return np.nan, np.nan
+    z = NormalDist().inv_cdf((1 + level) / 2) * outcomes.inflation**0.5
+    sizes = independent = np.bincount(sides, outcomes.frequencies)
+    if outcomes.weights is not None and (mass := outcomes.mass) is not None:  # Kish's sizes
+        sizes = independent = np.bincount(sides, mass) ** 2 / np.bincount(sides, mass**2 / outcomes.cases)
+    if outcomes.units is not None:
+        independent = np.minimum(np.bincount(memberships(sides.astype(np.intp), outcomes.units)[1]), sizes)
+    overlap = _ROUNDING < auc < 1 - _ROUNDING
+    if overlap and independent.min() >= _FEW_CASES - _ROUNDING:
+        lower, upper = np.clip([auc - z * variance**0.5, auc + z * variance**0.5], 0, 1).tolist()
+        return lower, upper
+    if overlap and outcomes.units is not None:  # A unit may be worth more than one case, if the units agree closely.
+        gain = newcombe_variance(auc, independent) / max(variance * for_few_units(independent.min()), 1e-300)
+        independent = np.minimum(independent * max(gain, 1), sizes)
+    return newcombe_interval(auc, independent, z)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +134,8 @@ class _Curve:
 
     @classmethod
     def of(cls, outcomes: Outcomes, position: int, costs: np.ndarray | None) -> "_Curve":
-        ranking = Ranking.of(outcomes.scores if outcomes.scores.ndim == 1 else outcomes.scores[:, position])
+        scores = outcomes.scores if outcomes.scores.ndim == 1 else outcomes.scores[:, position]
+        ranking = Ranking.of(outcomes.ranks(position), scores)
         hit = outcomes.codes.take(ranking.order) == position
         mass = None if outcomes.mass is None else outcomes.mass.take(ranking.order)
         positives, negatives = (ranking.below(side if mass is None else side * mass) for side in (hit, ~hit))
@@ -139,7 +169,7 @@ class _Curve:
         )
         miss, alarm = false_negative - true_positive, false_positive - true_negative
         loss = miss * self.positives - alarm * self.negatives
-        at = int(np.argmax(loss <= loss.min() + _TIE * (abs(miss) + abs(alarm))))
+        at = int(np.argmax(loss <= loss.min() + _ROUNDING * (abs(miss) + abs(alarm))))
         point = {
             "threshold": self.ranking.threshold(at),
             "sensitivity": 1 - self.positives[at],
@@ -150,15 +180,13 @@ class _Curve:
         return pd.Series(point)
 
 
-def _several(outcomes: Outcomes, level: float) -> "Roc":
-    mass = np.ones(len(outcomes.codes)) if outcomes.mass is None else outcomes.mass
-    areas, placements = pair_areas(outcomes.scores, outcomes.codes, mass)
+def _hand_and_till(outcomes: Outcomes) -> tuple[float, float, np.ndarray]:
+    """The mean area over the pairs of groups, its variance, and each pair's area."""
+    ranks = [outcomes.ranks(position) for position in range(len(outcomes.levels))]
+    areas, placements = pair_areas(ranks, outcomes.codes, outcomes.cases if outcomes.mass is None else outcomes.mass)
     areas = areas.clip(0, 1)  # Sums of shares round.
     variance = variance_of_mean_sum(placements, outcomes.codes, outcomes.mass, outcomes.frequencies, outcomes.units)
-    auc = float(np.nanmean(areas))
-    return Roc(
-        auc, variance**0.5, level, None, outcomes.scheme, outcomes.missing, outcomes, None, (areas + areas.T) / 2
-    )
+    return float(np.nanmean(areas)), variance, (areas + areas.T) / 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -170,8 +198,11 @@ class Roc(Result):
     auc : float
         The area under the curve: the chance that a positive case scores above a negative one, a tie counting half.
         For more than two groups, Hand and Till's mean over the pairs of groups.
+    auc_interval : tuple of float
+        DeLong's interval; or Newcombe's, with under 30 cases or units in a group, or if the groups do not overlap.
     standard_error : float
-        Of `auc`, by DeLong's method. NaN if a group has only one case, or one unit.
+        Of `auc`, by DeLong's method. Both allow for units, and for the training rows that held-out rows share.
+        They are NaN if a group has only one case, or one unit.
     level : float
     positive : label
         The group to detect; None for Hand and Till's area.
@@ -182,6 +213,7 @@ class Roc(Result):
     """
 
     auc: float
+    auc_interval: tuple[float, float]
     standard_error: float
     level: float
     positive: Label
@@ -190,13 +222,6 @@ class Roc(Result):
     _outcomes: Outcomes
     _curve: _Curve | None
     _pairs: np.ndarray | None
-
-    @property
-    def auc_interval(self) -> tuple[float, float]:
-        """DeLong's interval, cut to lie between 0 and 1."""
-        reach = NormalDist().inv_cdf((1 + self.level) / 2) * self.standard_error
-        lower, upper = np.clip([self.auc - reach, self.auc + reach], 0, 1).tolist()
-        return lower, upper
 
     @cached_property
     def counts(self) -> pd.Series:
