@@ -126,6 +126,15 @@ class Confusion(Result):
         return float(self._evidence.trace()), float(self._evidence.sum(where=off_diagonal))
 
     @property
+    def _half_case(self) -> float:
+        """Held-out counts are not binomial, so the margin that makes a binomial test exact would only cost power."""
+        return 0.5 if self._inflation > 1 else 0
+
+    @property
+    def _chance(self) -> float:
+        return float(self._shares.sum(axis=0) @ self._shares.sum(axis=1))
+
+    @property
     def accuracy(self) -> float:
         """The share of cases on the diagonal."""
         right, wrong = self._right_and_wrong
@@ -133,12 +142,15 @@ class Confusion(Result):
 
     @property
     def accuracy_interval(self) -> tuple[float, float]:
-        """The exact (Clopper-Pearson) 95% interval."""
+        """The exact (Clopper-Pearson) 95% interval; for held-out rows Jeffreys', with their variance inflated."""
         from scipy.special import betaincinv
 
-        right, wrong = self._right_and_wrong
-        lower = float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0
-        return lower, float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0
+        (right, wrong), half = self._right_and_wrong, self._half_case
+        lower = float(betaincinv(right + half, wrong + 1 - half, 0.025)) if right else 0.0
+        if half and self.accuracy < self._chance:
+            # Holding a row out turns the rule against it, so a result below chance does not show a rule below chance.
+            right, wrong = (right + wrong) * self._chance, (right + wrong) * (1 - self._chance)
+        return lower, float(betaincinv(right + 1 - half, wrong + half, 0.975)) if wrong else 1.0
 
     @property
     def no_information_rate(self) -> float:
@@ -150,14 +162,13 @@ class Confusion(Result):
         """Of the one-sided binomial test that the accuracy exceeds the no-information rate."""
         from scipy.special import betainc
 
-        right, wrong = self._right_and_wrong
-        return float(betainc(right, wrong + 1, self.no_information_rate)) if right else 1.0
+        (right, wrong), half = self._right_and_wrong, self._half_case
+        return float(betainc(right + half, wrong + 1 - half, self.no_information_rate)) if right else 1.0
 
     @property
     def kappa(self) -> float:
         """Cohen's kappa: the accuracy beyond chance, as a share of the most that there could be."""
-        chance = float(self._shares.sum(axis=0) @ self._shares.sum(axis=1))
-        return (self.accuracy - chance) / (1 - chance) if chance < 1 else np.nan
+        return (self.accuracy - self._chance) / (1 - self._chance) if self._chance < 1 else np.nan
 
     @property
     def mcnemar_p_value(self) -> float:

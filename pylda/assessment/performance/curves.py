@@ -146,14 +146,11 @@ def newcombe_variance(area: float, sizes: np.ndarray) -> float:
     return float(area * (1 - area) * (each_pair + (each_case - each_pair) * shape))
 
 
-def newcombe_interval(area: float, sizes: np.ndarray, z: float) -> tuple[float, float]:
-    """The areas from which this one lies within `z` of their own standard deviations."""
+def newcombe_limit(area: float, end: float, sizes: np.ndarray, z: float) -> float:
+    """The true area, on the way to `end`, from which this one lies `z` standard deviations."""
     from scipy.optimize import brentq
 
-    def end(limit: float) -> float:
-        start = np.clip(area, 1e-15, 1 - 1e-15)  # at 0 and 1 the variance vanishes
-        if abs(limit - start) < 2e-15:
-            return limit
-        return float(brentq(lambda at: abs(at - area) - z * newcombe_variance(at, sizes) ** 0.5, start, limit))
-
-    return end(0.0), end(1.0)
+    if abs(end - area) < 1e-11:
+        return float(end)
+    start = np.clip(area, 1e-13, 1 - 1e-13)  # at 0 and 1 the variance vanishes
+    return float(brentq(lambda at: abs(at - area) - z * newcombe_variance(at, sizes) ** 0.5, start, end))

@@ -11,7 +11,7 @@ import pandas as pd
 from pylda.assessment.performance.curves import (
     Ranking,
     area_of_cases,
-    newcombe_interval,
+    newcombe_limit,
     newcombe_variance,
     pair_areas,
     variance_of_mean_sum,
@@ -26,9 +26,10 @@ from pylda.fitting.arguments import Cost, Prior, read_cost
 from pylda.methods.splits import memberships
 from pylda.tables import labelled_table
 
-# Areas, or the merits of thresholds, that agree this closely are equal but for rounding.
-_ROUNDING = 1e-12
-_FEW_CASES = 30
+# Thresholds whose merits agree this closely are tied, but for rounding.
+_TIE = 1e-12
+# DeLong's variance needs this many cases in each group, and more overlap than the rounding of an area would give.
+_FEW_CASES, _NO_OVERLAP = 30, 1e-9
 
 
 def roc(
@@ -108,14 +109,15 @@ def _interval(outcomes: Outcomes, sides: np.ndarray, auc: float, variance: float
         sizes = independent = np.bincount(sides, mass) ** 2 / np.bincount(sides, mass**2 / outcomes.cases)
     if outcomes.units is not None:
         independent = np.minimum(np.bincount(memberships(sides.astype(np.intp), outcomes.units)[1]), sizes)
-    overlap = _ROUNDING < auc < 1 - _ROUNDING
-    if overlap and independent.min() >= _FEW_CASES - _ROUNDING:
-        lower, upper = np.clip([auc - z * variance**0.5, auc + z * variance**0.5], 0, 1).tolist()
-        return lower, upper
-    if overlap and outcomes.units is not None:  # A unit may be worth more than one case, if the units agree closely.
+    held_out, overlap = outcomes.inflation > 1, min(auc, 1 - auc) * independent.min()
+    # Holding a row out turns the rule against it, so an area below a half does not show a rule below chance.
+    centres = auc, max(auc, 0.5) if held_out else auc
+    if independent.min() > _FEW_CASES - 0.5 and overlap > (2 if held_out else _NO_OVERLAP):
+        return max(centres[0] - z * variance**0.5, 0.0), min(centres[1] + z * variance**0.5, 1.0)
+    if overlap > _NO_OVERLAP and outcomes.units is not None:  # Units that agree closely are worth more than a case.
         gain = newcombe_variance(auc, independent) / max(variance * for_few_units(independent.min()), 1e-300)
         independent = np.minimum(independent * max(gain, 1), sizes)
-    return newcombe_interval(auc, independent, z)
+    return newcombe_limit(centres[0], 0, independent, z), newcombe_limit(centres[1], 1, independent, z)
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +171,7 @@ class _Curve:
         )
         miss, alarm = false_negative - true_positive, false_positive - true_negative
         loss = miss * self.positives - alarm * self.negatives
-        at = int(np.argmax(loss <= loss.min() + _ROUNDING * (abs(miss) + abs(alarm))))
+        at = int(np.argmax(loss <= loss.min() + _TIE * (abs(miss) + abs(alarm))))
         point = {
             "threshold": self.ranking.threshold(at),
             "sensitivity": 1 - self.positives[at],
