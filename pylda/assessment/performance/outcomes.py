@@ -84,9 +84,8 @@ class Outcomes:
     @classmethod
     def of_fit(cls, fit: SampleRule, purpose: str) -> "Outcomes":
         """The fitted rows, as the fit's `class_` and `posterior` have them."""
-        sample, positions = fit.rows.sample(purpose), fit.rows.labels().positions
-        posterior = fit.posterior.to_numpy()[slice(None) if positions is None else positions]
-        return cls.of(fit, sample, posterior, fit.allocated(fit.CV), fit.scheme)
+        sample, decision = fit.rows.sample(purpose), fit.decision()
+        return cls.of(fit, sample, decision.posterior, decision.codes, fit.scheme)
 
     @cached_property
     def cases(self) -> np.ndarray:

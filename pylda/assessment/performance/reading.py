@@ -299,6 +299,8 @@ def _columns_by_group(names: pd.Index, groups: Factor, is_frame: bool) -> tuple[
 
 def _log_joint(given: object, scores: np.ndarray) -> np.ndarray | None:
     """The logs of posteriors. Where one has rounded to 1, the others still tell how nearly."""
+    if isinstance(given, Prediction) and len(given.decision.codes) == len(scores):
+        return given.decision.log_joint
     if np.nanmin(scores, initial=0) < 0 or (np.abs(scores.sum(axis=1) - 1) > 1e-12).any():
         return None
     with np.errstate(divide="ignore"):

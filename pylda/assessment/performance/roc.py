@@ -114,9 +114,11 @@ def _interval(outcomes: Outcomes, sides: np.ndarray, auc: float, variance: float
     centres = auc, max(auc, 0.5) if held_out else auc
     if independent.min() > _FEW_CASES - 0.5 and overlap > (2 if held_out else _NO_OVERLAP):
         return max(centres[0] - z * variance**0.5, 0.0), min(centres[1] + z * variance**0.5, 1.0)
-    if overlap > _NO_OVERLAP and outcomes.units is not None:  # Units that agree closely are worth more than a case.
-        gain = newcombe_variance(auc, independent) / max(variance * for_few_units(independent.min()), 1e-300)
-        independent = np.minimum(independent * max(gain, 1), sizes)
+    if outcomes.units is not None and independent.sum() < sizes.sum():
+        z *= for_few_units(np.count_nonzero(np.bincount(outcomes.units))) ** 0.5
+        if overlap > _NO_OVERLAP:  # Units that agree closely are each worth more than a case.
+            gain = newcombe_variance(auc, independent) / max(variance, 1e-300) / for_few_units(independent.min())
+            independent = np.minimum(independent * max(gain, 1), sizes)
     return newcombe_limit(centres[0], 0, independent, z), newcombe_limit(centres[1], 1, independent, z)
 
 

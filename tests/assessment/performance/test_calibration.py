@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -36,9 +37,9 @@ def test_more_groups_judge_the_most_probable_or_the_one_named():
     assert_allclose(
         [found.log_loss, found.brier], [metrics.log_loss(codes, posterior), metrics.brier_score_loss(codes, posterior)]
     )
-    assert_allclose(
-        calibration(fit, positive="Head").table, calibration(fit.grouping == "Head", fit.posterior.Head).table
-    )
+    held_out, plain = calibration(fit, positive="Head").table, calibration(fit.grouping, fit.posterior.Head).table
+    assert_allclose(held_out.iloc[:, :3], plain.iloc[:, :3])
+    assert (held_out.upper - held_out.lower > plain.upper - plain.lower).all()
     assert "by leave-one-out" in repr(found)
 
 
@@ -92,3 +93,31 @@ def test_bad_input():
     ]:
         with pytest.raises(PyldaError, match=message):
             calibration(true, **{"probability": stated, **options})
+
+
+def test_the_interval_under_a_prior_is_that_of_the_raw_share_moved_to_it():
+    true, stated = forecasts()
+    plain, found = calibration(true, stated).table, calibration(true, stated, prior=[0.95, 0.05]).table
+    ratio = (0.05 / true.mean()) / (0.95 / (1 - true.mean()))
+    shares = plain[["observed", "lower", "upper"]]
+    assert_allclose(found[shares.columns], shares * ratio / (shares * ratio + 1 - shares), atol=1e-15)
+
+
+def test_a_batch_without_events():
+    stated = np.array([0.1, 0.3, 0.2])
+    for found in [
+        calibration([0, 0, 0], stated),
+        calibration([False] * 3, stated),
+        calibration(["no"] * 3, stated, positive="yes"),
+        calibration(pd.Categorical(["no"] * 3, ["no", "yes"]), stated),
+        calibration(pd.Categorical(["no"] * 3, ["no", "yes"]), pd.Series(1 - stated, name="no")),
+        calibration(["no"] * 3, pd.DataFrame({"no": 1 - stated, "yes": stated})),
+        calibration([0, 0, 0], np.column_stack([1 - stated, stated])),
+    ]:
+        assert_allclose([found.brier, found.log_loss], [np.mean(stated**2), -np.log(1 - stated).mean()])
+    with pytest.raises(PyldaError, match="only one group"):
+        calibration(["no"] * 3, stated)
+
+
+def test_a_sum_of_probabilities_may_round_past_one():
+    assert calibration([1, 0], [1 + 1e-15, -1e-17]).brier == 0

@@ -30,8 +30,9 @@ def several(n=120, groups=4, seed=0):
 def test_against_proc(case):
     found = roc(case["true"], case["score"])
     assert_allclose([found.auc, found.standard_error**2], [case["auc"], case["variance"]], rtol=1e-12)
-    assert_allclose(found.auc_interval, case["interval"], rtol=1e-12)
-    assert_allclose(roc(case["true"], case["score"], level=0.8).auc_interval, case["interval_80"], rtol=1e-12)
+    if found.counts.min() >= 30 and found.auc < 1:
+        assert_allclose(found.auc_interval, case["interval"], rtol=1e-12)
+        assert_allclose(roc(case["true"], case["score"], level=0.8).auc_interval, case["interval_80"], rtol=1e-12)
     assert_allclose(found.curve.threshold, [-np.inf, *case["thresholds"], np.inf], atol=1e-14)
     assert_allclose(
         found.curve[["sensitivity", "specificity"]].T, [case["sensitivity"], case["specificity"]], atol=1e-14
@@ -43,10 +44,56 @@ def test_against_proc(case):
 
 
 def test_fits_against_proc():
-    crabs = roc(lda("sex ~ FL + RW", dataset("crabs"), CV=True))
-    assert_allclose([crabs.auc_interval[0], crabs.auc, crabs.auc_interval[1]], RECORDED["crabs"], rtol=1e-12)
+    fit, glass = lda("sex ~ FL + RW", dataset("crabs"), CV=True), lda("type ~ Mg + Al + Na", dataset("fgl"))
+    plain, crabs = roc(fit.grouping, fit.posterior), roc(fit)
+    assert_allclose([plain.auc_interval[0], plain.auc, plain.auc_interval[1]], RECORDED["crabs"], rtol=1e-12)
+    assert_allclose([crabs.auc, crabs.standard_error**2], [plain.auc, 2 * plain.standard_error**2])
     assert (crabs.positive, crabs.scheme) == ("M", "leave-one-out")
-    assert_allclose(roc(lda("type ~ Mg + Al + Na", dataset("fgl"))).auc, RECORDED["glass"], rtol=1e-12)
+    assert_allclose(roc(glass.grouping, glass.posterior).auc, RECORDED["glass"], rtol=1e-12)
+
+
+@pytest.mark.parametrize(("m", "n", "gap"), [(6, 50, 1), (20, 9, -2), (40, 40, 20)])
+def test_few_cases_or_no_overlap_get_newcombes_interval(m, n, gap):
+    true = np.arange(m + n) < m
+    found, half = roc(true, np.random.default_rng(0).normal(size=m + n) + gap * true), (m + n) / 2 - 1
+    lower, upper = found.auc_interval
+    assert 0 < lower < found.auc <= upper <= 1
+    for end in (lower, upper):
+        variance = end * (1 - end) * (1 + half * (1 - end) / (2 - end) + half * end / (1 + end)) / (m * n)
+        assert_allclose(abs(end - found.auc), 1.959963985 * variance**0.5)
+
+
+def test_posteriors_that_round_to_0_or_1_are_ranked_by_their_log_odds():
+    rng, true = np.random.default_rng(0), np.arange(60) % 2
+    fit, x = lda(1e-3 * rng.normal(size=60) + true, true), rng.normal(size=60) + true
+    predicted = fit.predict(x[:, None])
+    assert predicted.posterior.isin([0, 1]).all(axis=None)
+    for positive in (0, 1):
+        assert_allclose(roc(true, predicted, positive=positive).auc, roc(true, x).auc)
+    assert roc(true, predicted).curve.threshold.is_monotonic_increasing
+    odds = np.exp(-40 - x)
+    assert_allclose(roc(true, np.column_stack([odds / (1 + odds), 1 / (1 + odds)])).auc, roc(true, x).auc)
+
+
+def test_a_column_of_probabilities_is_that_of_the_group_it_is_named_for():
+    true, score = scored()
+    named, bad, area = np.where(true, "bad", "good"), pd.Series(1 / (1 + np.exp(-score))), roc(true, score).auc
+    for found, positive in [
+        (roc(named, bad.rename("bad")), "bad"),
+        (roc(named, bad.to_frame("posterior.bad")), "bad"),
+        (roc(named, pl.Series("bad", bad)), "bad"),
+        (roc(named, bad.rename("bad"), positive="good"), "good"),
+        (roc(1 - true, bad.rename(0)), 0),
+        (roc(1 * true, pd.Series(score, name=0)), 1),  # a measurement in a frame's first column
+    ]:
+        assert (found.auc, found.positive) == (pytest.approx(area), positive)
+    with pytest.raises(PyldaError, match="named for group '1', but positive is '2'"):
+        roc(1 + true, bad.rename(1), positive=2)
+
+
+def test_ordered_numbers_are_their_values():
+    grades = [10, 20, 20, 50, 80]
+    assert roc([0, 0, 0, 1, 1], pd.Categorical(grades, ordered=True)).best.threshold == 35
 
 
 def test_hand_and_till_against_scikit_learn():
@@ -132,8 +179,9 @@ def test_containers_row_order_and_column_order_change_nothing():
 def test_results_bring_their_posteriors_and_say_how_they_were_found():
     data = dataset("Default").iloc[:2000]
     fit = lda("default ~ balance", data, prior=[0.9, 0.1])
-    assert roc(fit).auc == roc(data.default, predict(fit, data)).auc == roc(data.default, data.balance).auc
-    assert "by resubstitution" in repr(roc(fit))
+    assert roc(data.default, predict(fit, data)).auc == roc(data.default, data.balance).auc
+    assert roc(fit).auc == roc(data.default, predict(fit, method="looCV")).auc < roc(data.default, data.balance).auc
+    assert "by leave-one-out" in repr(roc(fit))
     folds = cross_validate(fit, 5, seed=0)
     assert "by 5-fold cross-validation" in repr(roc(folds))
     cost = [[0, 1], [5, 0]]
