@@ -1,22 +1,39 @@
-"""The one entry from any data to its rows."""
+"""The one entry from any data to its rows, and from any new data to its design."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from pylda.chunks.reading import ChunkReader, chunk_reader
 from pylda.chunks.rows import ChunkedRows
 from pylda.chunks.sources import READ_AGAIN, Chunks, not_in_memory, open_source
 from pylda.chunks.tally import Tally, tally
-from pylda.data import ColumnLike, DataLike, FrameLike, MatrixLike, NaAction, Rows, Subset
+from pylda.core.columns import Columns
+from pylda.data import (
+    Blueprint,
+    ColumnLike,
+    DataLike,
+    FrameLike,
+    MatrixLike,
+    NaAction,
+    NewData,
+    RowLabels,
+    Rows,
+    Subset,
+)
 from pylda.data.memory import MemoryRows
 from pylda.data.reader import Reader
 from pylda.data.request import Request
+from pylda.data.rows import Parts
+from pylda.data.unusable import Unusable
 from pylda.errors import PyldaError
-from pylda.inputs.frames import open_frame, open_matrix
+from pylda.inputs.frames import is_dask, open_frame, open_matrix
+
+T = TypeVar("T")
 
 
 def open_rows(
@@ -137,3 +154,26 @@ class Batches:
 def _weighted(reader: ChunkReader, weights: np.ndarray | None, frequencies: bool) -> ChunkReader:
     request = replace(reader.request, weighting=None).changed({"freq" if frequencies else "weights": weights})
     return replace(reader, request=request)
+
+
+def map_design(
+    blueprint: Blueprint, newdata: NewData, work: Callable[[Columns, RowLabels], T], gaps: bool = False
+) -> T | Parts[T]:
+    """Apply `work` to the design of new rows: to all of them at once, or to each chunk. See `Blueprint.apply`."""
+    if (source := open_source(newdata)) is None:
+        x, index = blueprint.apply(newdata, gaps)
+        return work(x, RowLabels(index))
+    total, lazy = Unusable(), is_dask(newdata)
+
+    def on(chunk: object) -> T:
+        x, index, unusable = blueprint.design(chunk)
+        if lazy:  # A partition is computed later, and knows nothing of the others.
+            unusable.report(gaps, whole=False)
+        else:
+            total.add(unusable)
+        return work(x, RowLabels(index))
+
+    empty = work(Columns.of(np.empty((0, len(blueprint.columns)))), RowLabels(pd.RangeIndex(0)))
+    found = source.map(on, empty, list(map(str, blueprint.variables)))
+    total.report(gaps)
+    return found

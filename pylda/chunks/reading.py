@@ -47,6 +47,10 @@ class ChunkReader:
     def variables(self, frame: Frame) -> Reader:
         return Reader(frame, self.outside, copy.deepcopy(self.states), only_data=True)
 
+    def without(self, titles: list[str]) -> "ChunkReader":
+        request = replace(self.request, left_out=self.request.left_out.union(titles))
+        return replace(self, request=request, plan=self.plan.without(titles))
+
     def read(self, chunk: object) -> ModelFrame:
         frame = _open_chunk(chunk, self.names)
         if self.plan.dotted and (extra := {*self.request.predictors(frame)}.difference(self.header.names)):
@@ -74,6 +78,8 @@ def chunk_reader(request: Request, source: Source, outside: Mapping[str, object]
         raise PyldaError(f"With data in chunks, {request.weighting} must be the name of a column")
     if request.by is not None:
         raise not_in_memory("by=")
+    if request.na_action == "use":
+        raise not_in_memory("na_action='use'")
     frame = _open_chunk(source.first(), ())
     plan = request.plan(finder := Reader(frame, outside, only_data=only_data))
     trees = [plan.response, *plan.variables]

@@ -1,5 +1,6 @@
 """The rows of a fit to chunks: their moments, and the way to read them again."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,13 +15,14 @@ from pylda.chunks.sources import READ_AGAIN, Source, not_in_memory
 from pylda.chunks.tally import Tally, tally
 from pylda.core.columns import Columns
 from pylda.core.moments import Moments, merge
+from pylda.core.rank import wholly_constant
 from pylda.data import Blueprint, ColumnLike, Groups, Origin, RowLabels, Rows, Sample
-from pylda.data.checks import warn_of
+from pylda.data.checks import counter_notes, warn_of
 from pylda.data.model_frame import learn, model_frame
 from pylda.data.reader import Reader
 from pylda.data.request import Opener
 from pylda.data.rows import Parts
-from pylda.errors import PyldaError
+from pylda.errors import PyldaError, listing
 from pylda.inputs.factors import recode
 from pylda.inputs.frames import Frame
 
@@ -71,7 +73,22 @@ class ChunkedRows:
         total = source.reduce(partial(_tally_chunk, reader, separate), Tally.merged, reader.names)
         if total is None:
             raise PyldaError("There are no rows")
-        return cls.of(reader, total, source, opener)
+        rows = cls.of(reader, total, source, opener)
+        if not (constants := rows._costly_constants(total)):
+            return rows
+        if not source.rereadable:
+            raise PyldaError(f"{listing(constants)} is constant, but its gaps cost rows. Leave it out of the formula")
+        warn_of(Counter(("constant", name) for name in constants), [], 0)
+        return cls.open(reader.without(constants), source, separate, opener)
+
+    def _costly_constants(self, total: Tally) -> list[str]:
+        """The predictors that turn out to be constant, but for whose gaps rows were dropped."""
+        constant, blueprint = wholly_constant(self._moments), self.blueprint
+        names = blueprint.sources([term.positions[0] for term in blueprint.terms if constant[term.positions].all()])
+        costly = [
+            name for name in names if total.findings["lacking", name] and name not in self._reader.plan.interacting
+        ]
+        return [] if constant.all() else costly
 
     @classmethod
     def of(cls, reader: ChunkReader, total: Tally, source: Source | None, opener: Opener) -> Self:
@@ -82,8 +99,20 @@ class ChunkedRows:
         model = model_frame(chosen, reader.variables(frame), reader.plan)
         head, groups = learn(model, total.moments.total)
         warn_of(total.findings, groups.empty, total.read - total.dropped)
-        origin = replace(model.origin(), dropped=total.dropped, notes=reader.notes)
-        moments = total.moments_of(groups.levels.tolist(), head.blueprint)
+        moments, notes = total.moments_of(groups.levels.tolist(), head.blueprint), reader.notes
+        counters = [
+            name for (kind, name), rows in total.findings.items() if kind == "row number" and 2 * rows > total.read
+        ]
+        if counters and (rest := set(reader.plan.without(counters).terms)):
+            terms = zip(reader.plan.terms, head.blueprint.terms, strict=True)
+            positions = np.array([j for members, term in terms if members in rest for j in term.positions])
+            head, moments, notes = (
+                head.narrowed(positions),
+                moments.narrowed(positions),
+                notes + counter_notes(counters),
+            )
+            reader = replace(reader, request=reader.without(counters).request)
+        origin = replace(model.origin(), dropped=total.dropped, notes=notes, usable=0)
         return cls(groups, origin, head, moments, reader, source, opener)
 
     @property

@@ -51,10 +51,13 @@ def _resumable(iterator: Iterator[object]) -> Iterator[object]:
     held = next((chunks for begun, chunks in list(_BEGUN) if begun is iterator), [])
     if held is None:
         raise PyldaError("An earlier call failed after reading some of these chunks. Start the iterator afresh")
+    number = -1
     for number, chunk in enumerate(itertools.chain(held, iterator)):
         note(None if number else [chunk])
         yield chunk
     note(None, ended=True)
+    if number < 0:
+        raise PyldaError("There are no rows: the iterator gave no chunks. If it was already used up, start it afresh")
 
 
 def _concatenate(results: Sequence[T], field: Callable[[T], Any]) -> Any:
@@ -89,7 +92,7 @@ class Chunks:
         """The first chunk that has rows. The next pass starts with it, without reading it again."""
         chunks = self._numbered()
         if (first := next(chunks, None)) is None:
-            raise PyldaError("There are no rows" + ("" if self.rereadable else ": was the iterator already used up?"))
+            raise PyldaError("There are no rows")
         self._started = itertools.chain(iter([first]), chunks)
         return first[0]
 

@@ -21,6 +21,7 @@ from pylda.core.moments import Moments, group_rows, merge, stack_roots
 from pylda.data.blueprint import Blueprint, Coding, contrast_table
 from pylda.data.checks import MAX_GROUPS, Findings, check_predictor, check_response, check_text
 from pylda.data.model_frame import ModelFrame
+from pylda.data.subsets import missing_counts
 from pylda.data.variables import code_terms
 from pylda.errors import PyldaError
 from pylda.formula.syntax import deparse, names_in
@@ -210,5 +211,10 @@ def tally(chunk: ModelFrame, where: str, separate: bool, private: bool = False) 
         moments, examples = moments.compact(), _examples(chunk, _blanked(chunk, columns), 1)
     else:
         examples = _examples(chunk, columns, _leading(keys, separate))
-    counted = chunk.findings(), len(chunk.index), len(chunk.choice.dropped)
+    findings = chunk.findings()
+    findings.update({("row number", name): len(chunk.index) for name in chunk.row_numbers()})
+    if len(chunk.choice.partial):
+        lacking = missing_counts(chunk.variables.numbers, chunk.variables.gaps, chunk.choice.dropped)
+        findings.update(("lacking", name) for name in lacking)
+    counted = findings, len(chunk.index), len(chunk.choice.dropped)
     return Tally(moments, response.levels, keys, separate, private, examples, kinds_of(columns, where), *counted)

@@ -12,17 +12,18 @@ import numpy as np
 import pandas as pd
 
 from pylda.core.columns import Coded, Columns, Part, Product
+from pylda.data.unusable import Unusable, example_of
 from pylda.errors import PyldaError, listing, warn
 from pylda.formula.bases import orthogonal_polynomials
 from pylda.formula.functions import States, evaluate
-from pylda.formula.syntax import Expression, deparse, names_in
+from pylda.formula.syntax import Expression, deparse, names_in, subtrees
 from pylda.formula.terms import Run
 from pylda.inputs.factors import Factor, as_factor, index_of, recode
 from pylda.inputs.frames import Frame, open_matrix
 from pylda.inputs.labels import label
 from pylda.inputs.newdata import open_newdata
 from pylda.inputs.types import Label
-from pylda.inputs.values import Matrix, Value, not_numbers, numbers, rows_of
+from pylda.inputs.values import Matrix, Value, is_missing, not_numbers, numbers, rows_of
 
 Contrasts = Literal["indicators", "treatment", "polynomial"]
 
@@ -93,16 +94,14 @@ def contrast_table(count: int, contrasts: Contrasts) -> np.ndarray:
 
 
 def term_part(term: Sequence[Coding], value_of: Callable[[Expression], Value]) -> Part:
-    """A term's columns, still unbuilt."""
+    """A term's columns, still unbuilt. A factor's value must have the levels of its coding."""
     parts: list[Part] = []
     for coding in term:
         value = value_of(coding.variable)
-        if coding.levels is not None:
-            factor = as_factor(value, "")
-            codes = recode(factor._replace(name=factor.name or coding.label), coding.levels).codes
-            parts.append(Coded(codes, contrast_table(len(coding.levels), coding.contrasts)))
+        if coding.levels is not None and isinstance(value, Factor):
+            parts.append(Coded(value.codes, contrast_table(len(coding.levels), coding.contrasts)))
         else:
-            parts.append(numbers(value) if isinstance(value, Factor) else rows_of(value))
+            parts.append(rows_of(value))
     return parts[0] if len(parts) == 1 else Product(tuple(parts))
 
 
@@ -124,7 +123,7 @@ def column_names(pieces: Sequence[Run | tuple[Coding, ...]]) -> pd.Index:
 
 def _numeric(frame: Frame, name: str) -> np.ndarray | Matrix:
     value = frame.value(name)
-    if isinstance(value, Factor) and value.kind != "logical":
+    if isinstance(value, Factor) and not value.numeric:
         if (value.codes >= 0).any():
             raise not_numbers(value)
         return np.full(len(value.codes), np.nan)
@@ -193,6 +192,19 @@ class Blueprint:
         return makers if self.selection is None else [makers[j] for j in self.selection]
 
     @cached_property
+    def _codings(self) -> list[Coding]:
+        """One coding of each variable that is more than a plain term of numbers."""
+        return list(
+            {each.variable: each for piece in self.pieces if not isinstance(piece, Run) for each in piece}.values()
+        )
+
+    @property
+    def selected(self) -> list[Label]:
+        """The terms in use. One that is just a column has that column's own label, so that it indexes the frame."""
+        own = dict(zip(self._names[0], self.variables, strict=True))
+        return [own.get(name, name) for name in self.sources(range(len(self.columns)))]
+
+    @cached_property
     def terms(self) -> tuple[Term, ...]:
         terms: list[Term] = []
         for _, group in itertools.groupby(self._makers, itemgetter(0)):
@@ -218,20 +230,24 @@ class Blueprint:
             selection += [made + place for _, _, place in own]
             made += _width(own[0][1])
         pieces: list[Run | tuple[Coding, ...]] = []
-        needed: set[str] = set()
+        needed: set[Expression] = set()
         for plain, run in itertools.groupby(terms, lambda term: isinstance(term, str)):
             if plain:
                 pieces.append(names := Run(tuple(map(str, run))))
                 needed.update(names.names)
             else:
                 pieces += (coded := [term for term in run if not isinstance(term, str)])
-                needed.update(name for term in coded for coding in term for name in names_in(coding.variable))
+                needed.update(tree for term in coded for coding in term for tree in subtrees(coding.variable))
+        needed.update([name for tree in needed if not isinstance(tree, str) for name in names_in(tree)])
+        unused = {tree for coding in self._codings for tree in subtrees(coding.variable)} - needed
         return replace(
             self,
             columns=self.columns.take(np.asarray(positions, dtype=np.intp)),
             variables=tuple(variable for variable in self.variables if str(variable) in needed),
             pieces=tuple(pieces),
             inputs={name: value for name, value in self.inputs.items() if name in needed},
+            constants={name: value for name, value in self.constants.items() if name not in unused},
+            states={tree: state for tree, state in self.states.items() if tree not in unused},
             layout=self.layout or self.variables,
             selection=None if selection == list(range(made)) else tuple(selection),
         )
@@ -246,9 +262,10 @@ class Blueprint:
         fitted = self.inputs.get(name)
         if isinstance(fitted, Factor):
             given = as_factor(frame.column(name), name)
-            # A new label is harmless in `f == "a"`, so text is checked only where its levels are needed.
-            if fitted.kind in ("ordered", "logical") or (fitted.levels and given.kind in ("number", "logical")):
-                given = recode(given, fitted.levels)
+            if fitted.kind in ("ordered", "logical"):
+                given = recode(given, fitted.levels, strict=False)
+            elif given.kind in ("number", "logical") and str in map(type, fitted.levels):
+                given = recode(given, fitted.levels, strict=False)  # as for text of digits that is now read as numbers
             return given._replace(kind=fitted.kind)
         value = _numeric(frame, name)
         suffixes, wanted = (each.suffixes if isinstance(each, Matrix) else ("",) for each in (value, fitted))
@@ -258,24 +275,58 @@ class Blueprint:
             return Matrix(rows_of(value)[:, [suffixes.index(suffix) for suffix in wanted]], wanted)
         return value
 
-    def apply(self, newdata: object) -> tuple[Columns, pd.Index]:
-        """The design for new rows, with NaN where a value is missing, and the rows' labels."""
+    def apply(self, newdata: object, gaps: bool = False) -> tuple[Columns, pd.Index]:
+        """The design for new rows, and their labels. A term is NaN where its value is missing or cannot be used.
+
+        The second is reported, and is an error if that leaves no row, unless rows with `gaps` will be allocated.
+        """
+        x, index, unusable = self.design(newdata)
+        unusable.report(gaps)
+        return x, index
+
+    def design(self, newdata: object) -> tuple[Columns, pd.Index, Unusable]:
+        """As `apply`, but it leaves the report to the caller."""
         frame, index = open_newdata(newdata, *self._names, self.named)
-        known: dict[Expression, Value] = dict(self.constants.items())
-
-        def value_of(variable: Expression) -> Value:
-            if variable not in known:
-                name = variable if isinstance(variable, str) else None
-                known[variable] = evaluate(variable, value_of, self.states) if name is None else self._read(frame, name)
-            return known[variable]
-
+        values, unusable = self._values(frame, len(index)) if self._codings else ({}, Unusable(len(index)))
         parts: list[Part] = []
-        with np.errstate(all="ignore"):
-            for piece in self.pieces:
-                parts += numeric_parts(frame, piece.names) if isinstance(piece, Run) else [term_part(piece, value_of)]
+        for piece in self.pieces:
+            parts += (
+                numeric_parts(frame, piece.names) if isinstance(piece, Run) else [term_part(piece, values.__getitem__)]
+            )
         if self.selection is not None:
-            return Columns.join(parts, len(index)).narrowed(self.selection), index
-        return Columns(tuple(parts), (len(index), len(self.columns))), index
+            return Columns.join(parts, len(index)).narrowed(self.selection), index, unusable
+        return Columns(tuple(parts), (len(index), len(self.columns))), index, unusable
+
+    @np.errstate(all="ignore")
+    def _values(self, frame: Frame, n: int) -> tuple[dict[Expression, Value], Unusable]:
+        """The variables of the terms that need coding, and where they are missing although their columns are not."""
+        known: dict[str, Value] = dict(self.constants)
+
+        def read(name: str) -> Value:
+            if name not in known:
+                known[name] = self._read(frame, name)
+            return known[name]
+
+        values: dict[Expression, Value] = {}
+        unusable, spoilt = Unusable(n), np.zeros(n, bool)
+        for variable, _, _, levels, _ in self._codings:
+            value = evaluate(variable, read, self.states)
+            if levels is not None:
+                value = recode(as_factor(value, ""), levels, strict=False)
+            else:
+                value = numbers(value) if isinstance(value, Factor) else rows_of(value)
+                value = np.where(infinite, np.nan, value) if (infinite := np.isinf(value)).any() else value
+            values[variable] = value
+            if not np.count_nonzero(bad := is_missing(value)):
+                continue
+            names = [name for name in dict.fromkeys(names_in(variable)) if name not in self.constants]
+            for name in names:
+                bad &= ~frame.missing(name)
+            if count := np.count_nonzero(bad):
+                unusable.note(variable, int(count), example_of(variable, levels, frame, names, int(bad.argmax())))
+                spoilt |= bad
+        unusable.spoilt = int(np.count_nonzero(spoilt))
+        return values, unusable
 
 
 def numeric_matrix(x: object, argument: str) -> tuple[Columns, pd.Index, pd.Index]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from pylda.errors import PyldaError, listing, warn
 from pylda.formula.bases import MAX_LEVELS
+from pylda.formula.syntax import deparse
 from pylda.inputs.factors import Factor
 from pylda.inputs.frames import Numbers
 from pylda.inputs.labels import label
@@ -25,7 +26,7 @@ _NUMBER = r"[-+−–\s.,$€£¥(\'\"]{0,4}\d[\d\s.,'’]{0,40}+(?:[eE][-+]?\d+
 _is_number = re.compile(_NUMBER + r"[\s%‰$€£)\"*-]{0,4}").fullmatch
 _has_unit = re.compile(_NUMBER + r"[^\d]{1,8}").fullmatch
 _is_date = re.compile(r"\s*(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ][A-Za-z]{3}[- ]\d{2,4})").match
-_IDENTIFIERS = {"x", "x.1", "level_0", "id", "index", "row", "obs"}
+_IDENTIFIERS = {"level_0", "id", "index", "row", "obs"}
 # Signs such as + and - are not among them: they tell the grade AA+ from AA.
 _STRAY_MARKS = ".,;:!?*_`'\"‘’“” "
 # Markup such as <b>, a terminal's colour codes, and spaces, but for one between digits.
@@ -88,6 +89,27 @@ def check_text(factor: Factor, name: str) -> None:
         raise not_numbers(factor, f"If they are categories, write factor({name})")
 
 
+def is_partly_labelled(factor: Factor) -> bool:
+    """Whether a categorical is a scale with words for a few of its numbers, as pandas reads it from SPSS or Stata."""
+    words = sum(isinstance(level, str) for level in factor.levels)
+    return factor.declared and 0 < words <= sum(isinstance(level, int | float) for level in factor.levels)
+
+
+def _partly_labelled(name: str) -> str:
+    return (
+        f"{name!r} is a scale of numbers, some of which have labels. To use the numbers, read the file with "
+        "convert_categoricals=False"
+    )
+
+
+def check_scale(factor: Factor, name: str) -> None:
+    """Refuse to make indicators of a long scale. A short one only gets a warning."""
+    if len(factor.levels) > 11 and is_partly_labelled(factor):
+        raise PyldaError(
+            f"{_partly_labelled(name)}. For {len(factor.levels)} categories, write factor({deparse(name)})"
+        )
+
+
 def check_predictor(factor: Factor, name: str, n: int) -> None:
     """Check a factor whose levels are those of the `n` fitted rows."""
     if (count := len(factor.levels)) == 1:  # The fit leaves it out, whatever it holds.
@@ -128,30 +150,39 @@ def check_response(factor: Factor, name: str, n: int) -> None:
         )
 
 
-def row_counters(runs: Sequence[Numbers], unnamed: Collection[str]) -> Iterator[str]:
+def row_counters(runs: Sequence[Numbers], unnamed: Collection[str]) -> list[str]:
     """The columns that count or number the rows, among those that were taken without being named."""
-    for names, array in runs if unnamed else ():
-        if len(array) < 10:
+    plain: list[str] = []
+    shuffled: list[str] = []
+    for name, column in dict(_distinct_at_first(runs if unnamed else ())).items():
+        values = column[:10_000].astype(float)
+        values = values[np.isfinite(values)]
+        if name not in unnamed or len(values) < 10 or (values % 1).any() or not np.diff(np.sort(values)).all():
             continue
-        # The first rows rule out most columns: those with a fraction, and then those with a repeat.
-        start = array[:10].reshape(10, -1)
-        if not np.count_nonzero(whole := (np.floor(start) == start).all(axis=0)):
-            continue
-        start = np.sort(array[:100].reshape(min(len(array), 100), -1)[:, whole], axis=0)
-        for j in np.flatnonzero(whole)[(start[1:] != start[:-1]).all(axis=0)]:
-            if names[j] in unnamed and _counts_rows(array if array.ndim == 1 else array[:, j], names[j]):
-                yield names[j]
+        # Whole numbers that all differ may be measurements, unless they are too regular or too dense for that.
+        steps, span = np.diff(values), float(np.nanmax(column)) - float(np.nanmin(column))
+        dense, rising = span < len(column) * (3 if len(column) >= 50 else 1), (steps > 0).all()
+        if name.casefold() in _IDENTIFIERS or np.ptp(steps) == 0 or (rising and (dense or name in ("X", "X.1"))):
+            plain.append(name)
+        elif dense:
+            shuffled.append(name)
+    return plain + shuffled if len(shuffled) == 1 else plain  # Several in no order are the ranks of measurements.
 
 
-def _counts_rows(column: np.ndarray, name: str) -> bool:
-    """Whether a column's whole numbers are all different, and too regular or too dense to be measurements."""
-    values = column[:10_000].astype(float)
-    values = values[np.isfinite(values)]
-    steps, span = np.diff(np.sort(values)), float(np.nanmax(column)) - float(np.nanmin(column))
-    if len(values) < 10 or (values % 1).any() or not steps.all():
-        return False
-    dense = span < len(column) * (3 if len(column) >= 50 else 1)
-    return dense or name.casefold() in _IDENTIFIERS or len(set(np.diff(values).tolist())) == 1
+def _distinct_at_first(runs: Sequence[Numbers]) -> Iterator[tuple[str, np.ndarray]]:
+    """The first rows rule out most columns: those with a fraction, and then those with a repeat."""
+    for names, array in runs:
+        start = np.atleast_2d(array[:100].T)
+        if np.count_nonzero(whole := ~(np.floor(start[:, :10]) < start[:, :10]).any(axis=1)):
+            start = np.sort(start[whole])
+            for j in np.flatnonzero(whole)[(start[:, 1:] != start[:, :-1]).all(axis=1)]:
+                yield names[j], np.atleast_2d(array.T)[j]
+
+
+def counter_notes(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(
+        f"(column {name!r} numbers the rows, and is left out: name it in a formula to use it)" for name in names
+    )
 
 
 def warn_of(findings: Findings, empty: Sequence[object], kept: int) -> None:
@@ -164,14 +195,15 @@ def warn_of(findings: Findings, empty: Sequence[object], kept: int) -> None:
             else f"groups {names} are empty, and are left out"
         )
     for (kind, name), count in findings.items():
-        if kind == "row counter":
-            warn(
-                f"{name!r} looks like a row number, but is used as a predictor. If the rows are sorted by group, that "
-                "makes the fit look far better than it is. Drop it, or name it in a formula if it is meant"
-            )
+        if kind == "constant":
+            warn(f"{name!r} is constant in the fitted rows, and left out")
+        elif kind == "scale":
+            warn(f"{_partly_labelled(name)}. It is taken as a factor: write factor({deparse(name)}) if that is meant")
+        elif kind == "gap" and count:
+            warn(f"{name} is undefined in {count:,} of the rows, and is taken as missing there")
         elif kind == "undefined" and count:
             warn(f"{name} is undefined in {count:,} of the rows, which are dropped")
-        elif 0 < count < kept:  # Removing a wholly empty column is surely meant to save the rows.
+        elif kind == "removed" and 0 < count < kept:  # Removing a wholly empty column is surely meant to save the rows.
             warn(
                 f"{name} is missing in {count:,} of the rows. They are kept, since the formula removes it, but R would "
                 f'drop them. To repeat R, pass subset="!is.na({name})"'

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pylda.core.moments import Moments
 from pylda.data.blueprint import Blueprint
-from pylda.data.checks import warn_of
+from pylda.data.checks import counter_notes, warn_of
 from pylda.data.model_frame import ModelFrame, learn, model_frame
 from pylda.data.reader import Reader
 from pylda.data.request import Opener, Request
@@ -46,10 +46,17 @@ class MemoryRows:
         if own and (frame := reader.frame):
             reader = reader.on(frame.owned(frame.names if plan is None else plan.names | request.row_variables()))
         model = model_frame(request, reader, plan)
-        findings = model.findings()
+        counters, constants = model.row_numbers(), model.costly_constants()
+        model = model.without(counters) if counters else model
+        model = model.without(constants) if constants else model
+        findings, left_out = model.findings(), model.request.left_out
+        findings.update(("constant", name) for name in constants if name in left_out)
         sample, groups = learn(model)
         warn_of(findings, groups.empty, len(sample.codes))
-        return cls(groups, model.origin(), model, sample, opener)
+        origin = model.origin()
+        if left_out:
+            origin = replace(origin, notes=origin.notes + counter_notes(name for name in counters if name in left_out))
+        return cls(groups, origin, model, sample, opener)
 
     @property
     def blueprint(self) -> Blueprint:

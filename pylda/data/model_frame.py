@@ -4,7 +4,7 @@ Data in memory takes these steps once. Each chunk takes the first two, and examp
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -13,16 +13,24 @@ import pandas as pd
 
 from pylda.core.columns import Columns
 from pylda.data.blueprint import Blueprint
-from pylda.data.checks import Findings, check_response, check_spelling, row_counters
+from pylda.data.checks import Findings, check_response, check_spelling, is_partly_labelled, row_counters
 from pylda.data.reader import Reader
 from pylda.data.request import Request
 from pylda.data.rows import Groups, Origin, RowLabels
 from pylda.data.sample import Sample, each_case
-from pylda.data.subsets import RowChoice, choose_rows, missing_counts, of_rows, read_subset, read_weights
+from pylda.data.subsets import (
+    RowChoice,
+    choose_rows,
+    constant_but_for_gaps,
+    missing_counts,
+    of_rows,
+    read_subset,
+    read_weights,
+)
 from pylda.data.variables import Variables, code_terms, evaluate_response, evaluate_terms, fix_levels
 from pylda.errors import PyldaError, listing
-from pylda.formula.functions import evaluate, learning_calls
-from pylda.formula.syntax import Expression, deparse, names_in
+from pylda.formula.functions import IgnoringGaps, evaluate, learning_calls
+from pylda.formula.syntax import Expression, deparse, names_in, parse, title_of
 from pylda.formula.terms import Plan
 from pylda.inputs.alignment import shared_index
 from pylda.inputs.factors import Factor, as_factor, in_order, index_of, used_levels
@@ -32,7 +40,10 @@ from pylda.inputs.values import Value, is_missing, not_numbers, rows_of
 
 @dataclass(frozen=True, eq=False)
 class ModelFrame:
-    """The variables of a model on all rows of the data, and the `choice` among those rows. A matrix has no `plan`."""
+    """The variables of a model on all rows of the data, and the `choice` among those rows. A matrix has no `plan`.
+
+    `required` marks the rows that lack their group, weight or unit, under the name of each.
+    """
 
     request: Request
     plan: Plan | None
@@ -42,7 +53,13 @@ class ModelFrame:
     variables: Variables
     weights: np.ndarray | None
     units: Factor | None
+    required: dict[str, np.ndarray]
     choice: RowChoice
+
+    @property
+    def gaps(self) -> int:
+        """How many of the kept rows lack a value."""
+        return len(self.choice.partial) if self.request.na_action == "use" else 0
 
     @cached_property
     def kept_units(self) -> Factor | None:
@@ -60,11 +77,11 @@ class ModelFrame:
         """The kept rows, given their design and groups."""
         weights = None if self.weights is None else of_rows(self.weights, self.choice.kept)
         units = None if self.kept_units is None else self.kept_units.codes.astype(np.intp)
-        return Sample(x, codes, levels, blueprint, weights, self.request.weighting == "freq", units)
+        return Sample(x, codes, levels, blueprint, weights, self.request.weighting == "freq", units, self.gaps > 0)
 
     def labels(self) -> RowLabels:
         """The index of results for each row. Only ``na_action="exclude"`` keeps places for the dropped rows."""
-        selected, kept, complete = self.choice
+        selected, kept, complete, _ = self.choice
         if self.request.na_action != "exclude" or complete is None:
             return RowLabels(self.index if kept is None else self.index.take(kept))
         return RowLabels(self.index if selected is None else self.index.take(selected), np.flatnonzero(complete))
@@ -73,26 +90,55 @@ class ModelFrame:
         notes = () if self.reader.frame is None else saved_index_notes(self.reader.frame, self.plan)
         name, dropped = self.response.name or None, len(self.choice.dropped)
         request, by = self.request, None if self.units is None else self.units.name or "unit"
-        return Origin(request.formula, name, dropped, notes, request.weighting, request.unnamed, by)
+        of_gaps = request.na_action, self.gaps, len(self.choice.partial) - self.gaps
+        return Origin(request.formula, name, dropped, notes, request.weighting, request.unnamed, by, *of_gaps)
+
+    def row_numbers(self) -> list[str]:
+        """The predictors that number the rows, among those that were taken without being named."""
+        frame, plan = self.reader.frame, self.plan
+        if plan is None:
+            return row_counters(self.variables.numbers, frame.positions if frame and frame.named else ())
+        named = set(names_in(parse(str(self.request.formula)))) if plan.dotted else ()
+        return row_counters(self.variables.numbers, plan.dotted.difference(named))
+
+    def costly_constants(self) -> list[str]:
+        """The predictors that are constant but for their gaps, and are in no interaction."""
+        if self.choice.complete is None and not self.gaps:
+            return []
+        rows = of_rows(np.arange(len(self.index)), self.choice.selected)
+        rows = rows[~np.logical_or.reduce(list(self.required.values()))[rows]]
+        found = list(constant_but_for_gaps(self.variables, rows)) if len(rows) else []
+        return found if self.plan is None else [name for name in found if name not in self.plan.interacting]
+
+    def without(self, titles: list[str]) -> "ModelFrame":
+        """The model less these predictors, and its own choice of rows; itself, if it would have no others."""
+        request, frame = replace(self.request, left_out=self.request.left_out.union(titles)), self.reader.frame
+        plan = self.plan and self.plan.without(titles)
+        if not (plan.terms if plan else frame and request.predictors(frame)):
+            return self
+        return model_frame(request, self.reader.on(frame), plan)
 
     def findings(self) -> Findings:
         """What the caller should be warned of."""
-        frame, plan, dropped = self.reader.frame, self.plan, self.choice.dropped
-        unnamed = plan.dotted if plan else frame.positions if frame and frame.named else ()
-        found = Counter(("row counter", name) for name in row_counters(self.reader.numbers, unnamed))
-        if plan is None:
+        found: Findings = Counter()
+        if (plan := self.plan) is None:
             return found
-        for name in dict.fromkeys(name for tree in plan.removed for name in names_in(tree)):
+        for variable, value in self.variables.values.items():
+            if isinstance(variable, str) and isinstance(value, Factor) and is_partly_labelled(value):
+                found["scale", variable] = 1
+        removed = [tree for tree in plan.removed if title_of(tree) not in self.request.left_out]
+        for name in dict.fromkeys(name for tree in removed for name in names_in(tree)):
             if len(missing := self.reader.missing(name)) == len(self.index):
                 found["removed", deparse(name)] = int(of_rows(missing, self.choice.kept).sum())
-        if len(dropped):
+        if len(dropped := np.union1d(self.choice.dropped, self.choice.partial) if self.gaps else self.choice.dropped):
             model = {plan.response: self.response, **self.variables.values}
             inputs = [self.reader.read(name) for name in {name for variable in model for name in names_in(variable)}]
             for value in [*inputs, *(array for _, array in self.reader.numbers)]:
                 if len(rows_of(value)) == len(self.index):
                     dropped = dropped[~is_missing(value, dropped)]
             for variable, value in model.items():
-                found["undefined", deparse(variable)] = int(is_missing(value, dropped).sum())
+                kind = "gap" if self.gaps and variable != plan.response else "undefined"
+                found[kind, deparse(variable)] = int(is_missing(value, dropped).sum())
         return found
 
 
@@ -109,6 +155,8 @@ def saved_index_notes(frame: Frame, plan: Plan | None) -> tuple[str, ...]:
 def model_frame(request: Request, reader: Reader, plan: Plan | None) -> ModelFrame:
     """Evaluate the variables on all rows, as R does, and then choose the rows."""
     given = request.weights
+    if request.na_action == "use":
+        reader.states = IgnoringGaps(reader.states)
     weights_value = _weights_value(request, reader)
     if plan and request.weighting == "freq" and not reader.states:
         calls = [call for tree in (plan.response, *plan.variables) for call in learning_calls(tree)]
@@ -117,7 +165,7 @@ def model_frame(request: Request, reader: Reader, plan: Plan | None) -> ModelFra
     if (n := len(response.codes)) == 0:
         raise PyldaError("There are no rows")
     variables = _matrix_columns(request, reader, n) if plan is None else evaluate_terms(plan, reader, n)
-    variables.gaps[response.name or "grouping"] = response.codes < 0
+    required = {response.name or "grouping": response.codes < 0}
     reader.indexes += request.indexes.items()
     selected = None if request.subset is None else read_subset(request.subset, reader, n)
     weights = None
@@ -125,15 +173,15 @@ def model_frame(request: Request, reader: Reader, plan: Plan | None) -> ModelFra
         if isinstance(given, pd.Series | pd.DataFrame):
             reader.indexes.append((request.weighting, given.index))
         weights, selected = read_weights(weights_value, request.weighting, selected, n)
-        variables.gaps[given if isinstance(given, str) else request.weighting] = np.isnan(weights)
+        required[given if isinstance(given, str) else request.weighting] = np.isnan(weights)
     if (units := _units(request.by, reader, n)) is not None:
-        variables.gaps[units.name or "by"] = units.codes < 0
+        required[units.name or "by"] = units.codes < 0
     for value in [*reader.values.values(), *([response] if plan is None else [])]:
         if isinstance(value, Factor):
             check_spelling(value)
     index = shared_index(reader.indexes, n)
-    choice = choose_rows(selected, variables.numbers, variables.gaps, n, request.na_action)
-    return ModelFrame(request, plan, reader, index, response, variables, weights, units, choice)
+    choice = choose_rows(selected, variables, required, request.na_action)
+    return ModelFrame(request, plan, reader, index, response, variables, weights, units, required, choice)
 
 
 def _units(by: str | Factor | None, reader: Reader, n: int) -> Factor | None:
@@ -209,16 +257,20 @@ def learn(model: ModelFrame, cases: int | None = None) -> tuple[Sample, Groups]:
 
 
 def _check_rows_left(model: ModelFrame) -> None:
-    selected, kept, complete = model.choice
-    if kept is None or len(kept):
+    selected, kept, complete, _ = model.choice
+    if (left := kept is None or len(kept) > 0) and not model.gaps:
         return
-    if complete is None:
+    if complete is None and not left:
         weightless = f"{model.request.weighting} is 0 for all that are selected"
         raise PyldaError(f"There are no rows: {weightless if model.request.weighting else 'subset selects none'}")
-    counts = missing_counts(model.variables.numbers, model.variables.gaps, selected)
-    if empty := [name for name, count in counts.items() if count == len(complete)]:
-        raise PyldaError(f"No rows are left, since every value of {listing(empty)} is missing. Leave it out")
-    raise PyldaError(f"No rows are left: each has a missing value in one of {listing(counts)}")
+    rows = kept if left else selected
+    counts = missing_counts(model.variables.numbers, model.variables.gaps | model.required, rows)
+    if empty := [name for name, count in counts.items() if count == len(model.index if rows is None else rows)]:
+        start = "In the fitted rows," if left else "No rows are left, since"
+        raise PyldaError(f"{start} every value of {listing(empty)} is missing. Leave it out")
+    if not left:
+        advice = ". To fit to the values that they have, pass na_action='use'" if len(model.choice.partial) else ""
+        raise PyldaError(f"No rows are left: each has a missing value in one of {listing(counts)}{advice}")
 
 
 def _groups(model: ModelFrame, cases: int) -> tuple[np.ndarray, Groups]:

@@ -124,13 +124,16 @@ class Reader:
         return is_missing(self.read(name))
 
     def read_run(self, names: tuple[str, ...], n: int, logicals: bool = False) -> Iterator[list[Numbers] | str]:
-        """Neighbouring columns of numbers, and if asked `logicals`, together. Any other comes back as its name."""
+        """Neighbouring columns of numbers, and if asked `logicals` and ordered numbers, together.
+
+        Any other comes back as its name.
+        """
 
         def as_numbers(item: Numbers | str) -> Numbers | str:
             if not isinstance(item, str):
                 return item
             value = self.read(item)
-            if logicals and isinstance(value, Factor) and value.kind == "logical":
+            if logicals and isinstance(value, Factor) and value.numeric:
                 value = numbers(value)
             return ((item,), value) if isinstance(value, np.ndarray) else item
 

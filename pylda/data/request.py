@@ -24,7 +24,7 @@ class Request:
 
     Vectors are copies. `indexes` names the pandas indexes that they must line up with, and `unnamed` the columns
     that came from a dot which has since been written out. The columns `set_aside` hold the weights or the units, or
-    did before an update.
+    did before an update. The variables `left_out` were found to number the rows, or to be constant but for gaps.
     """
 
     formula: str | None
@@ -37,6 +37,7 @@ class Request:
     indexes: dict[str, pd.Index] = field(default_factory=dict)
     unnamed: frozenset[str] = frozenset()
     set_aside: frozenset[str] = frozenset()
+    left_out: frozenset[str] = frozenset()
 
     def changed(self, arguments: Mapping[str, Any]) -> "Request":
         """The request with the caller's values of grouping, subset, na_action, freq, weights or by."""
@@ -61,7 +62,7 @@ class Request:
         elif self.weighting in arguments:
             fields |= {"weighting": None, "weights": None}
         named = {column for column in (fields.get("weights"), fields.get("by")) if isinstance(column, str)}
-        return replace(self, indexes=indexes, set_aside=self.set_aside | named, **fields)
+        return replace(self, indexes=indexes, set_aside=self.set_aside | named, left_out=frozenset(), **fields)
 
     def revised(self, change: str | None, arguments: Mapping[str, Any], reader: Reader) -> "Request":
         """The request that `update` makes. `reader` has the data of the fit."""
@@ -83,8 +84,8 @@ class Request:
         return replace(self.changed(arguments), formula=str(plan), unnamed=unnamed)
 
     def predictors(self, frame: Frame) -> tuple[str, ...]:
-        """The columns that count as predictors without being named: all but a saved index, padding, weights, units."""
-        others = {*frame.saved_index, *frame.padding, *self.set_aside}
+        """The columns that count as predictors without being named: those that have no other part to play."""
+        others = {*frame.saved_index, *frame.padding, *self.set_aside, *self.left_out}
         return tuple(name for name in frame.names if name not in others) if others else frame.names
 
     def plan(self, reader: Reader) -> Plan:
@@ -121,8 +122,8 @@ def _read_na_action(na_action: object) -> str:
     plain = na_action.removeprefix("na.") if isinstance(na_action, str) else na_action
     if plain == "pass":
         raise PyldaError(
-            "A fit cannot use a row with a missing value, so na_action cannot be 'na.pass'. Use 'exclude', which "
-            "leaves such rows out of the fit but keeps their places in the results"
+            "na_action cannot be 'na.pass'. Write 'use' to fit to the values that each row has, or 'exclude' to leave "
+            "incomplete rows out of the fit but keep their places in the results"
         )
-    check_choice("na_action", plain, ("omit", "exclude", "fail"))
+    check_choice("na_action", plain, ("omit", "exclude", "fail", "use"))
     return str(plain)

@@ -87,6 +87,11 @@ class Origin:
         The columns that came from a dot before `update` wrote it out.
     by : str or None
         The name of the rows' unit, if they have one. A vector without a name is ``"unit"``.
+    na_action : str
+    gaps : int
+        How many of the fitted rows lack a value.
+    usable : int
+        How many of the dropped rows ``na_action="use"`` would keep.
     """
 
     formula: str | None = None
@@ -96,6 +101,9 @@ class Origin:
     weighting: Weighting | None = None
     unnamed: frozenset[str] = frozenset()
     by: str | None = None
+    na_action: str = "omit"
+    gaps: int = 0
+    usable: int = 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pylda.core.columns import Columns
+from pylda.core.expectation import completed, expected_moments
 from pylda.core.moments import Moments, group_moments
 from pylda.data.blueprint import Blueprint
 from pylda.errors import PyldaError
@@ -22,7 +23,7 @@ class Sample:
     Attributes
     ----------
     x : Columns
-        The design, all finite.
+        The design, all finite but for any `gaps`.
     codes : ndarray
         Each row's group, as a position in `levels`.
     levels : Index
@@ -33,6 +34,8 @@ class Sample:
         Whether the weights count cases. Otherwise they are relative.
     units : ndarray or None
         Each row's unit, such as a subject, as a number from 0. The rows of a unit are held out together.
+    gaps : bool
+        Whether `x` may hold NaN, as after ``na_action="use"``.
     """
 
     x: Columns
@@ -42,6 +45,7 @@ class Sample:
     weights: np.ndarray | None = None
     frequencies: bool = False
     units: np.ndarray | None = None
+    gaps: bool = False
     _known: dict[bool, Moments] = field(default_factory=dict, init=False, repr=False)
 
     def take(self, rows: np.ndarray) -> "Sample":
@@ -66,8 +70,8 @@ class Sample:
         if separate not in self._known:
             self._known[separate] = (
                 self._known[True].pooled()
-                if True in self._known
-                else group_moments(
+                if True in self._known and not self.gaps
+                else (expected_moments if self.gaps else group_moments)(
                     self.x,
                     self.codes,
                     len(self.levels),
@@ -77,6 +81,10 @@ class Sample:
                 )
             )
         return self._known[separate]
+
+    def filled(self) -> "Sample":
+        """The sample with each gap filled from its row's own group. That is for estimates: never judge such a row."""
+        return replace(self, x=completed(self.x, self.codes, self.moments(False)), gaps=False) if self.gaps else self
 
     @cached_property
     def counts(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Which rows a fit uses: those in the subset, less those with no weight or with a missing value."""
 
+from collections.abc import Iterator
 from functools import reduce
 from typing import NamedTuple
 
@@ -9,24 +10,27 @@ import pandas as pd
 from pylda.core.blocks import in_parallel, row_blocks
 from pylda.data.indexing import parse_pinned
 from pylda.data.reader import Reader, each_column
+from pylda.data.variables import Variables
 from pylda.errors import PyldaError, listing
 from pylda.formula.functions import evaluate
-from pylda.formula.syntax import Call, Expression, deparse, map_branches
+from pylda.formula.syntax import Call, Expression, deparse, map_branches, title_of
 from pylda.inputs.factors import Factor, logical
 from pylda.inputs.frames import Numbers, as_value
 from pylda.inputs.types import Subset, Weighting
-from pylda.inputs.values import Value, not_numbers, numbers, rows_of
+from pylda.inputs.values import Value, is_missing, is_whole, not_numbers, numbers, rows_of
 
 
 class RowChoice(NamedTuple):
     """The positions of the rows that were `selected`, and of those among them that are `kept`. None means all.
 
-    `complete` is true for each selected row that is kept, or None if all are.
+    `complete` is true for each selected row that is kept, or None if all are. `partial` has the positions of the
+    selected rows that lack only some of their predictors: ``na_action="use"`` keeps those.
     """
 
     selected: np.ndarray | None
     kept: np.ndarray | None
     complete: np.ndarray | None = None
+    partial: np.ndarray = np.empty(0, np.intp)
 
     @property
     def dropped(self) -> np.ndarray:
@@ -85,7 +89,7 @@ def read_weights(
     value: Value, weighting: Weighting, selected: np.ndarray | None, n: int
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Each row's weight, and the `selected` rows less those whose weight is 0."""
-    if isinstance(value, Factor) and value.kind != "logical":
+    if isinstance(value, Factor) and not value.numeric:
         raise PyldaError(f"{weighting} must be numbers. {not_numbers(value)}")
     if (weights := numbers(value)).shape != (n,):
         raise PyldaError(f"{weighting} has {weights.size:,} values, but there are {n:,} rows")
@@ -95,7 +99,7 @@ def read_weights(
         raise PyldaError(
             f"{weighting} must be finite and not negative, but has the value {least if least < 0 else most:g}"
         )
-    if weighting == "freq" and rows_of(value).dtype.kind == "f" and (fractions := used[np.floor(used) < used]).size:
+    if weighting == "freq" and not is_whole(value) and (fractions := used[np.floor(used) < used]).size:
         raise PyldaError(f"freq must count cases, but has the value {fractions[0]}. For relative weights, use weights=")
     if weighting == "freq" and most * len(used) > 1e15 and np.nansum(used) > 1e15:
         raise PyldaError("freq adds up to more than 1e15 cases, which is the limit")
@@ -125,24 +129,48 @@ def missing_counts(runs: list[Numbers], gaps: dict[str, np.ndarray], rows: np.nd
 
 
 def choose_rows(
-    selected: np.ndarray | None, runs: list[Numbers], gaps: dict[str, np.ndarray], n: int, na_action: str
+    selected: np.ndarray | None, variables: Variables, required: dict[str, np.ndarray], na_action: str
 ) -> RowChoice:
-    """Drop the selected rows that lack a number in `runs`, or that one of the masks in `gaps` marks."""
-    missing = reduce(np.logical_or, gaps.values())
-    if len(odd := _not_finite(runs, n)):
-        missing = missing.copy()
-        for _, array in runs:
-            missing[odd] |= np.isnan(array[odd]).reshape(len(odd), -1).any(axis=1)
-        infinite = odd[~missing[odd]]
-        if len(infinite := infinite if selected is None else np.intersect1d(infinite, selected)):
-            names = [name for name, column in each_column(runs) if np.isinf(column[infinite]).any()]
-            raise PyldaError(f"There are infinite values in {listing(names)}. Correct them, or make them missing")
-    if not np.count_nonzero(missing := of_rows(missing, selected)):
+    """Drop the selected rows that lack a predictor, or that one of the masks of `required` values marks."""
+    runs, gaps, unusable = variables.numbers, variables.gaps, reduce(np.logical_or, required.values())
+    odd = reduce(np.logical_or, gaps.values(), np.zeros(len(unusable), bool))
+    odd[_not_finite(runs, len(odd))] = True
+    if not np.count_nonzero(of_rows(odd | unusable, selected)):
         return RowChoice(selected, selected)
+    rows = np.flatnonzero(odd)
+    blocks = [np.atleast_2d(array.T).take(rows, axis=1) for _, array in runs]
+    absent = np.vstack([*map(np.isnan, blocks), *(mask[rows] for mask in gaps.values())])
+    lacking, empty, infinite = np.zeros((3, len(odd)), bool)
+    lacking[rows], empty[rows] = absent.any(axis=0), absent.all(axis=0)
+    infinite[rows] = np.any([np.isinf(block).any(axis=0) for block in blocks], axis=0)
+    unusable, missing = unusable | empty, unusable | (empty if na_action == "use" else lacking)
+    positions = np.arange(len(odd)) if selected is None else selected
+    complete = ~missing[positions]
+    kept, partial = positions[complete], positions[(lacking & ~unusable)[positions]]
+    if len(spoilt := kept[infinite[kept]]):
+        names = [name for name, column in each_column(runs) if np.isinf(column[spoilt]).any()]
+        raise PyldaError(f"There are infinite values in {listing(names)}. Correct them, or make them missing")
+    if complete.all():
+        return RowChoice(selected, selected, None, partial)
     if na_action == "fail":
-        names = list(missing_counts(runs, gaps, selected))
+        names = list(missing_counts(runs, gaps | required, selected))
         raise PyldaError(
             f"There are missing values (NaN) in {listing(names)}. Impute them, drop those rows, or change na_action"
         )
-    complete = ~missing
-    return RowChoice(selected, np.flatnonzero(complete) if selected is None else selected[complete], complete)
+    return RowChoice(selected, kept, complete, partial)
+
+
+def constant_but_for_gaps(variables: Variables, rows: np.ndarray) -> Iterator[str]:
+    """The variables that some of these rows lack, and that have one value in the others."""
+    columns: list[tuple[str, Value]] = [
+        (title_of(tree), value) for tree, value in variables.values.items() if isinstance(value, Factor)
+    ]
+    for names, array in variables.numbers:
+        if len(set(names)) == len(names):  # Otherwise they are the columns of one variable.
+            start = array[rows[:100]].reshape(-1, len(names))  # The first rows show that most columns vary.
+            flat = np.flatnonzero(~(np.fmin.reduce(start) < np.fmax.reduce(start)))
+            columns += [(names[j], np.atleast_2d(array.T)[j]) for j in flat]
+    for name, value in columns:
+        present = rows_of(value)[rows][~is_missing(value, rows)]
+        if 0 < len(present) < len(rows) and present.min() == present.max():
+            yield name

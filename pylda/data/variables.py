@@ -6,11 +6,11 @@ import numpy as np
 
 from pylda.core.columns import Columns, Part
 from pylda.data.blueprint import Blueprint, Coding, code_variable, column_names, term_part, width
-from pylda.data.checks import check_predictor, check_text
+from pylda.data.checks import check_predictor, check_scale, check_text
 from pylda.data.reader import Reader, check_length
 from pylda.errors import PyldaError
-from pylda.formula.functions import evaluate
-from pylda.formula.syntax import Expression, deparse, name_of, names_in
+from pylda.formula.functions import evaluate, function_name
+from pylda.formula.syntax import Call, Expression, deparse, name_of, names_in, title_of
 from pylda.formula.terms import MAX_TERMS, Interaction, Plan, Run, grouping_name
 from pylda.inputs.factors import Factor, as_factor, in_order, used_levels
 from pylda.inputs.frames import Numbers
@@ -42,9 +42,17 @@ def evaluate_response(plan: Plan, reader: Reader) -> Factor:
     value = evaluate(plan.response, lambda each: labels if each == name else reader.read(each), reader.states)
     if isinstance(value, Matrix):
         raise PyldaError(
-            f"The response {deparse(plan.response)} has several columns. To combine groupings, use interaction()"
+            f"The response {deparse(plan.response)} has several columns. The groups go on the left of a formula, and "
+            f"the measurements on the right: {str(plan).partition(' ~ ')[2][:100]} ~ {_as_sum(plan.response)}. For "
+            "groups that combine several columns, write interaction(a, b)"
         )
     return as_factor(value, "")._replace(name=deparse(plan.response))
+
+
+def _as_sum(response: Expression) -> str:
+    if isinstance(response, Call) and function_name(response) == "cbind":
+        return " + ".join(map(deparse, response.arguments))
+    return deparse(response)
 
 
 def evaluate_terms(plan: Plan, reader: Reader, n: int) -> Variables:
@@ -66,7 +74,7 @@ def evaluate_terms(plan: Plan, reader: Reader, n: int) -> Variables:
 
 
 def _evaluate_into(found: Variables, variable: Expression, reader: Reader, n: int) -> None:
-    text = variable if isinstance(variable, str) else deparse(variable)
+    text = title_of(variable)
     found.values[variable] = value = evaluate(variable, reader.read, reader.states)
     check_length(text, value, n)
     if isinstance(value, Factor):
@@ -81,7 +89,9 @@ def fix_levels(variables: Variables, kept: np.ndarray | None, cases: int) -> dic
     values = dict(variables.values)
     for variable, value in values.items():
         if isinstance(value, Factor):
-            check_text(value, text := variable if isinstance(variable, str) else deparse(variable))
+            check_text(value, text := title_of(variable))
+            if isinstance(variable, str):
+                check_scale(value, variable)
             value = value.keeping(used_levels(value if kept is None else value._replace(codes=value.codes[kept])))
             check_predictor(value, text, cases)
             values[variable] = in_order(value)

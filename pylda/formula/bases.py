@@ -239,5 +239,4 @@ def relabel(factor: Factor, names: Value) -> Factor:
     given = entries(names)
     if len(given) != len(factor.levels):
         raise PyldaError(f"there are {len(given)} labels for {len(factor.levels)} levels")
-    position = {name: code for code, name in enumerate(dict.fromkeys(given))}
-    return factor.mapped([position[name] for name in given], list(position))._replace(dtype=None)
+    return factor.renamed(given)._replace(dtype=None)

@@ -33,7 +33,9 @@ def to_factor(state: Levels, x: Value) -> Factor:
     if not state:
         found = in_order(found if found.kind in ("category", "ordered") else found.keeping(used_levels(found)))
         state["levels"] = found.levels
-    return recode(found, state["levels"])._replace(kind="ordered" if found.kind == "ordered" else "category")
+    return recode(found, state["levels"], strict=False)._replace(
+        kind="ordered" if found.kind == "ordered" else "category"
+    )
 
 
 def factor(

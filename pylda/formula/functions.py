@@ -10,7 +10,7 @@ import numpy as np
 
 from pylda.errors import PyldaError, listing
 from pylda.formula import bases, categories
-from pylda.formula.bases import FALSE, State
+from pylda.formula.bases import FALSE, TRUE, State
 from pylda.formula.operators import PREFIX, RELATIONS, compare_chain, operate, pick_columns
 from pylda.formula.syntax import (
     DOT,
@@ -49,6 +49,10 @@ from pylda.inputs.values import (
 Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
 States: TypeAlias = dict[Expression, State]
+
+
+class IgnoringGaps(dict[Expression, State]):
+    """The states of a fit to rows with gaps, for which ``mean(x)`` and its like have ``na.rm = TRUE``."""
 
 
 def _log(x: Value, base: Value | None = None) -> Value:
@@ -292,6 +296,8 @@ def _apply(call: Call, function: Callable[..., Value], values: list[Value | None
     unnamed, named = match_arguments(call, values)
     parameters = _parameters(function)
     if "state" in parameters:
+        if "na_rm" in parameters and isinstance(states, IgnoringGaps):
+            named["na_rm"] = TRUE
         return function(states.setdefault(call, {}), *unnamed, **named)
     return function(call, *unnamed, **named) if "call" in parameters else function(*unnamed, **named)
 
@@ -308,6 +314,12 @@ def function_name(call: Call) -> str:
     """The name in `FUNCTIONS` of what a call spells in any way."""
     spelled = call.function.rpartition("::")[2]
     return _ALIASES.get(spelled, spelled)
+
+
+def reads_labels(tree: Expression) -> bool:
+    """Whether an expression is a name, or a call such as ``factor(k)`` that keeps its argument's labels."""
+    function = FUNCTIONS.get(function_name(tree)) if isinstance(tree, Call) else None
+    return function.reads_labels if function else name_of(tree) is not None
 
 
 def evaluate(tree: Expression, read: Callable[[str], Value], states: States) -> Value:

@@ -234,6 +234,11 @@ def deparse(tree: Expression) -> str:
     return f"{tree.function}({', '.join(named)})"
 
 
+def title_of(tree: Expression) -> str:
+    """An expression as its writer knows it: a column's name has no backticks."""
+    return tree if isinstance(tree, str) else deparse(tree)
+
+
 def name_of(tree: Expression) -> str | None:
     """The variable that an expression is, if it is no more than that."""
     if isinstance(tree, Call) and tree.function == "$":
@@ -252,6 +257,13 @@ def names_in(tree: Expression) -> Iterator[str]:
     elif isinstance(tree, Call | Chain):
         for branch in tree.arguments if isinstance(tree, Call) else tree.operands:
             yield from names_in(branch)
+
+
+def subtrees(tree: Expression) -> Iterator[Expression]:
+    """An expression, and every expression inside it."""
+    yield tree
+    for branch in tree.arguments if isinstance(tree, Call) else tree.operands if isinstance(tree, Chain) else ():
+        yield from subtrees(branch)
 
 
 def map_branches(tree: Expression, change: Callable[[Expression], Expression]) -> Expression:

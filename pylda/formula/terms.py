@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -23,6 +23,7 @@ from pylda.formula.syntax import (
     names_in,
     parse,
     substitute,
+    title_of,
 )
 
 if TYPE_CHECKING:
@@ -73,6 +74,11 @@ class Plan:
         return frozenset(name for tree in (self.response, *used) for name in names_in(tree))
 
     @cached_property
+    def interacting(self) -> set[str]:
+        """The variables that share a term with another."""
+        return {title_of(self.variables[member]) for term in self.terms if len(term) > 1 for member in term}
+
+    @cached_property
     def pieces(self) -> list[Run | Interaction]:
         pieces: list[Run | Interaction] = []
         holding: defaultdict[int, list[set[int]]] = defaultdict(list)
@@ -94,6 +100,11 @@ class Plan:
             if plain:
                 pieces.append(Run(tuple(names)))
         return pieces
+
+    def without(self, titles: Collection[str]) -> "Plan":
+        """The plan less every term that holds one of these variables."""
+        gone = {i for i, variable in enumerate(self.variables) if title_of(variable) in titles}
+        return replace(self, terms=tuple(term for term in self.terms if gone.isdisjoint(term)))
 
     def __str__(self) -> str:
         terms = " + ".join(":".join(deparse(self.variables[member]) for member in term) for term in self.terms)

@@ -50,10 +50,22 @@ class Factor(NamedTuple):
         """Whether the levels, and their order, were given rather than found."""
         return self.kind in ("category", "ordered", "logical")
 
+    @property
+    def numeric(self) -> bool:
+        """Whether the labels can stand for numbers: they are numbers, true and false, or ordered numbers."""
+        if self.kind == "ordered":
+            return all(isinstance(level, int | float) for level in self.levels)
+        return self.kind in ("number", "logical")
+
     def mapped(self, new_codes: Sequence[int] | np.ndarray, levels: Sequence[Hashable]) -> "Factor":
         """The factor whose code is ``new_codes[c]`` wherever this one's is c."""
         lookup: np.ndarray = np.array([*new_codes, -1], dtype=code_type(len(levels)))
         return self._replace(codes=lookup[self.codes], levels=list(levels))
+
+    def renamed(self, names: Sequence[Hashable]) -> "Factor":
+        """The factor with a new name for each level. Levels that get the same name merge."""
+        position = {name: code for code, name in enumerate(dict.fromkeys(names))}
+        return self.mapped([position[name] for name in names], list(position))
 
     def keeping(self, order: Sequence[int]) -> "Factor":
         """The factor with only the levels at these positions, in this order."""
@@ -238,7 +250,7 @@ def as_factor(values: object, name: str) -> Factor:
     if isinstance(vector, pd.Categorical):
         kind: Kind = "ordered" if vector.ordered else "category"
         categories = vector.categories
-        return _merge_alike(Factor(vector.codes.copy(), _listed(categories), kind, name, categories.dtype))
+        return _merge_alike(_decoded(Factor(vector.codes.copy(), _listed(categories), kind, name, categories.dtype)))
     if isinstance(vector, np.ndarray) and dtype.kind == "b":
         return logical(vector, name=name)
     if isinstance(vector, np.ndarray) and dtype.kind in "iu" and len(vector):
@@ -258,7 +270,16 @@ def as_factor(values: object, name: str) -> Factor:
     factor = Factor(codes.astype(code_type(len(levels))), levels, _kind(levels, name), name)
     if factor.kind == "number":  # Arrow tells NaN from null.
         return _merge_alike(factor.keeping([i for i, level in enumerate(levels) if level == level]))
-    return recode(factor, [False, True]) if factor.kind == "logical" else factor
+    return recode(factor, [False, True]) if factor.kind == "logical" else _decoded(factor)
+
+
+def _decoded(factor: Factor) -> Factor:
+    """With text in place of bytes, which pandas reads from SAS files and scipy from ARFF."""
+    if bytes not in set(map(type, factor.levels)):
+        return factor
+    return factor.renamed([label(level) if isinstance(level, bytes) else level for level in factor.levels])._replace(
+        dtype=None
+    )
 
 
 def _listed(distinct: np.ndarray | ExtensionArray | pd.Index) -> list[Hashable]:
@@ -281,8 +302,7 @@ def _merge_alike(factor: Factor) -> Factor:
     levels = list(factor.levels)
     for i in {*order[1:][close], *order[:-1][close]}:
         levels[i] = value_key(levels[i])
-    position = {level: code for code, level in enumerate(dict.fromkeys(levels))}
-    return factor.mapped([position[level] for level in levels], list(position))
+    return factor.renamed(levels)
 
 
 def _kind(levels: Sequence[Hashable], name: str) -> Kind:

@@ -38,6 +38,8 @@ def label(value: object) -> str:
     """
     if isinstance(value, str):
         return str(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if isinstance(value, tuple):
         return " ".join(map(label, value))
     if pd.isna(value) is True:

@@ -32,6 +32,6 @@ NewData: TypeAlias = MatrixLike | ChunksLike | float
 Subset: TypeAlias = str | VectorLike
 # A column's name, or a value for each row.
 ColumnLike: TypeAlias = str | VectorLike
-NaAction: TypeAlias = Literal["omit", "exclude", "fail", "na.omit", "na.exclude", "na.fail"]
+NaAction: TypeAlias = Literal["omit", "exclude", "fail", "use", "na.omit", "na.exclude", "na.fail"]
 Weighting: TypeAlias = Literal["freq", "weights"]
 Label: TypeAlias = Hashable

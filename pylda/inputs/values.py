@@ -67,7 +67,7 @@ def numbers(value: Value) -> np.ndarray:
     """A value as float64, with 1 for true."""
     if not isinstance(value, Factor):
         return rows_of(value).astype(float, copy=False)
-    if value.kind not in ("logical", "number"):
+    if not value.numeric:
         raise not_numbers(value)
     return lookup(value.levels, value)
 

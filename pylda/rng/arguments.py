@@ -1,6 +1,7 @@
 """Checks of the arguments of R's random calls."""
 
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,10 @@ MAX_DRAWS = 10**9
 MAX_ITEMS = 45 * 10**14  # R's own limit
 
 
-def count(name: str, value: object) -> int:
-    return check_count(name, value, 0, MAX_DRAWS)
+def count(name: str, value: Any) -> int:
+    """How many to draw. As in R, a fraction is dropped."""
+    fractional = isinstance(value, float | np.floating) and np.isfinite(value)
+    return check_count(name, value // 1 if fractional else value, 0, MAX_DRAWS)
 
 
 def share(name: str, value: float) -> float:

@@ -43,7 +43,7 @@ class RRandom:
 
     def permutation(self, n: int) -> np.ndarray:
         """The positions 0 to `n` - 1 in random order: R's ``sample(n) - 1``."""
-        n = arguments.count("n", n)
+        n = check_count("n", n, 0, arguments.MAX_DRAWS)
         return without_replacement(self._stream, n, n)
 
     def sample(
@@ -68,10 +68,7 @@ class RRandom:
         """
         items = arguments.items(x)
         n = len(items)
-        size = n if size is None else size
-        size = arguments.count(
-            "size", size // 1 if isinstance(size, float | np.floating) and np.isfinite(size) else size
-        )
+        size = arguments.count("size", n if size is None else size)
         if replace not in (True, False):
             raise PyldaError(f"replace must be True or False, not {replace!r}")
         if size > n and not (replace and n):
@@ -85,7 +82,7 @@ class RRandom:
             return drawn if items == range(n) else items.start + items.step * drawn
         return items[drawn]
 
-    def runif(self, n: int, min: ArrayLike = 0, max: ArrayLike = 1) -> np.ndarray:
+    def runif(self, n: float, min: ArrayLike = 0, max: ArrayLike = 1) -> np.ndarray:
         """`n` uniform numbers. Vectors of limits are recycled, as in R."""
         n = arguments.count("n", n)
         low, high = arguments.recycled("min", min, n), arguments.recycled("max", max, n)
@@ -93,7 +90,7 @@ class RRandom:
             raise PyldaError("min must not be greater than max")
         return _stretched(self._stream.uniforms, n, low, high - low)
 
-    def rnorm(self, n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> np.ndarray:
+    def rnorm(self, n: float, mean: ArrayLike = 0, sd: ArrayLike = 1) -> np.ndarray:
         """`n` normal numbers. Vectors of means and standard deviations are recycled, as in R."""
         n = arguments.count("n", n)
         centre, spread = arguments.recycled("mean", mean, n), arguments.recycled("sd", sd, n)

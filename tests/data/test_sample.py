@@ -83,7 +83,7 @@ def test_missing_rows_go_by_position(d, fit):
     assert fit(d, subset=complete, na_action="fail").origin.dropped == 0
     with pytest.raises(PyldaError, match="na_action must be"):
         fit(d, na_action="drop")
-    with pytest.raises(PyldaError, match="Use 'exclude'"):
+    with pytest.raises(PyldaError, match="or 'exclude'"):
         fit(d, na_action="na.pass")
 
 

@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import io
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -245,13 +246,21 @@ def test_a_saved_index_is_used_when_named(d):
 @pytest.mark.parametrize(
     ("name", "values"), [("case", range(1001, 1031)), ("back", np.arange(30.0, 0, -1)), ("Id", np.arange(30) ** 2)]
 )
-def test_row_counters_are_queried(d, name, values, shuffle):
+def test_row_counters_are_left_out(d, name, values, shuffle):
     d[name] = values
     d = d.sample(frac=1, random_state=0) if shuffle else d
     for arguments in [("y ~ .", d), (d[["x", name]], d.y)]:
-        with pytest.warns(PyldaWarning, match=f"'{name}' looks like a row number"):
-            prepare(*arguments)
-    assert prepare(f"y ~ `{name}`", d).x.shape == (30, 1)
+        rows = open_rows(*arguments)
+        assert f"{name!r} numbers the rows" in rows.origin.notes[0]
+        for each in (rows, pickle.loads(pickle.dumps(rows)), rows.revised(None, {"na_action": "fail"}, False)):
+            assert name not in each.blueprint.variables
+    assert name not in open_rows("y ~ .^2", d).revised(". ~ . - x", {}, False).origin.formula
+    assert name in prepare(f"y ~ . + {name}", d).blueprint.variables
+    assert prepare(f"y ~ `{name}`", d).x.shape == prepare("y ~ .", d[["y", name]]).x.shape == (30, 1)
+
+
+def test_ranks_are_not_row_counters(d):
+    assert prepare("y ~ .", d.assign(a=d.x.rank(method="first"), b=d.z.rank(method="first"))).x.shape[1] == 7
 
 
 def test_whole_measurements_are_not_row_counters(d):
