@@ -51,13 +51,13 @@ def example_of(variable: Expression, levels: list[Label] | None, frame: Frame, n
     shown = [_shown(frame, name, row) for name in names]
     if levels is not None and len(names) == 1 and reads_labels(variable):
         known = listing(map(label, levels))
-        return f"{names[0]!r} has the level {shown[0]}, which the fitted rows did not have (theirs are {known})"
-    where = " and ".join(f"{name!r} is {text}" for name, text in zip(names, shown, strict=True))
-    return f"{deparse(variable)} has no {'finite value' if levels is None else 'fitted level'} where {where}"
+        return f"{names[0]!r} has the level {shown[0]!r}, which the fitted rows did not have (theirs are {known})"
+    where = " and ".join(f"{name!r} is {text!r}" for name, text in zip(names, shown, strict=True))
+    return f"{deparse(variable)} has no usable value where {where}"
 
 
 def _shown(frame: Frame, name: str, row: int) -> str:
     value = frame.value(name)
     if isinstance(value, Factor):
-        return repr(label(value.levels[value.codes[row]]))
+        return label(value.levels[value.codes[row]])
     return ", ".join(map(label, np.ravel(rows_of(value)[row])[:8]))

@@ -8,7 +8,7 @@ import pytest
 
 from pylda.chunks import open_rows
 from pylda.data import Blueprint
-from pylda.errors import PyldaError
+from pylda.errors import PyldaError, PyldaWarning
 
 
 def applied(blueprint, newdata):
@@ -93,12 +93,12 @@ def test_a_new_label_is_fine_where_its_level_is_not_needed(d):
 @pytest.mark.parametrize(
     ("terms", "new", "message"),
     [
-        ("f", {"f": ["a", "new"]}, "'f' has the level 'new'"),
+        ("f", {"f": ["new", "other"]}, "2 rows of newdata: 'f' has the level 'new'"),
         ("x:f", {"x": 1, "f": "new"}, "'f' has the level 'new'"),
-        ("factor(k)", {"k": [1, 9]}, r"factor\(k\).* level '9'"),
-        ("as.numeric(factor(f))", {"f": "new"}, "'f' has the level 'new'"),
-        ("f", {"f": [0, 1]}, "'f' has the level '0', '1'"),
-        ("I(f == 'a')", {"f": [0, 1]}, "'f' has the level"),
+        ("factor(k)", {"k": 9}, "'k' has the level '9'"),
+        ("as.numeric(factor(f))", {"f": "new"}, "no usable value where 'f' is 'new'"),
+        ("f", {"f": [0, 1]}, "'f' has the level '0'"),
+        ("I(f == 'a')", {"f": [0, 1]}, "where 'f' is '0'"),
         ("x", {"x": ["1.5", "2"]}, "'x' holds text"),
         ("I(k == 2)", {"k": "2"}, "'k' holds text"),
         ("x + z", {"x": [1, 2, 3], "z": [1]}, "different lengths"),
@@ -117,7 +117,7 @@ def test_refused(d, terms, new, message):
 
 
 def test_a_level_outside_the_subset_is_unseen(d):
-    with pytest.raises(PyldaError, match="'f' has the level 'c'"):
+    with pytest.warns(PyldaWarning, match="10 rows of newdata: 'f' has the level 'c'"):
         open_rows("y ~ f", d, subset="f != 'c'").blueprint.apply(d)
 
 
