@@ -43,6 +43,3 @@ class ScoringForm(NamedTuple):
     def linear(self) -> bool:
         """Whether the coefficients and constants alone give the log densities, however far out a row lies."""
         return not self.quadratics and self.asinh is None and bool(np.isinf(self.reach).all())
-
-
-Quadratic = QuadraticTerm

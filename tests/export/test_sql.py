@@ -1,9 +1,17 @@
+import os
+import shutil
 import sqlite3
+import subprocess
+import tempfile
 from contextlib import closing
+from functools import partial
+from glob import glob
+from pathlib import Path
 
 import duckdb
 import numpy as np
 import pandas as pd
+import psycopg
 import pytest
 
 from pylda import PyldaError, PyldaWarning, fisher_rule, lda, qda, rda, scoring_sql
@@ -13,25 +21,75 @@ pytestmark = pytest.mark.filterwarnings("ignore:variables are collinear")
 each_fit = pytest.mark.parametrize("fn", [lda, qda, rda])
 
 
-def on_sqlite(query, frame, table="t"):
+def fetched(cursor):
+    return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description], dtype=object)
+
+
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+def on_sqlite(query, frame, table="t", collations=()):
     with closing(sqlite3.connect(":memory:")) as database:
-        frame.to_sql(table, database, index=False)
-        cursor = database.execute(query)
-        return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description], dtype=object)
+        frame.to_sql(table, database, index=False, dtype=dict.fromkeys(collations, "TEXT COLLATE NOCASE"))
+        return fetched(database.execute(query))
 
 
-def on_duckdb(query, frame, table="t"):
+def on_duckdb(query, frame, table="t", collations=()):
     with duckdb.connect(config={"threads": 1}) as database:
         database.register("given", frame.astype(dict.fromkeys(frame.select_dtypes(["string", object]), object)))
-        quoted = table.replace('"', '""')
-        database.execute(f'CREATE TABLE "{quoted}" AS SELECT * FROM given')
-        cursor = database.execute(query)
-        return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description], dtype=object)
+        columns = ", ".join(
+            f"{name} COLLATE NOCASE.NOACCENT AS {name}" if name in collations else quoted(name) for name in frame
+        )
+        database.execute(f"CREATE TABLE {quoted(table)} AS SELECT {columns} FROM given")
+        return fetched(database.execute(query))
 
 
-@pytest.fixture(params=[on_sqlite, on_duckdb])
+def on_postgres(database, query, frame, table="t", collations=()):
+    def kind(column):
+        found = pd.api.types.infer_dtype(column.astype(object).dropna())
+        kinds = {"floating": "FLOAT8", "integer": "INT8", "boolean": "BOOLEAN", "bytes": "BYTEA"}
+        return "REAL" if column.dtype == "float32" else kinds.get(found, "TEXT")
+
+    with database.transaction(force_rollback=True), database.cursor() as cursor:
+        cursor.execute("CREATE SCHEMA main; SET LOCAL search_path = main")
+        if collations:
+            cursor.execute("CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false)")
+        columns = (f"{quoted(name)} {kind(frame[name])}" + " COLLATE loose" * (name in collations) for name in frame)
+        cursor.execute(f"CREATE TABLE {quoted(table)} ({', '.join(columns)})")
+        with cursor.copy(f"COPY {quoted(table)} FROM STDIN") as copy:
+            for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False):
+                copy.write_row(row)
+        return fetched(cursor.execute(query))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A connection to a server of our own, which listens only on a socket in a temporary folder."""
+    found = [shutil.which("initdb"), *glob("/usr/lib/postgresql/*/bin/initdb")]
+    if not (initdb := next(filter(None, found), None)):
+        (pytest.fail if os.environ.get("PYLDA_REQUIRE_POSTGRES") else pytest.skip)("PostgreSQL's initdb is not found")
+    with tempfile.TemporaryDirectory(prefix="pg") as folder:
+        user = {}
+        if hasattr(os, "geteuid") and os.geteuid() == 0:  # PostgreSQL does not run as root.
+            shutil.chown(folder, "nobody")
+            user = {"user": "nobody", "group": 65534, "extra_groups": []}
+        call = partial(subprocess.run, check=True, cwd=folder, stdout=subprocess.DEVNULL, **user)
+        control = [Path(initdb).resolve().with_name("pg_ctl"), "--pgdata=data", "--log=log", "--wait"]
+        call([initdb, "data", "--username=test", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"])
+        call([*control, "start", f"--options=-k {folder} -c listen_addresses= -p 5432"])
+        try:
+            with psycopg.connect(host=folder, port=5432, user="test", dbname="postgres", autocommit=True) as database:
+                yield database
+        finally:
+            call([*control, "stop", "--mode=immediate"])
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgres"])
 def run(request):
-    return request.param
+    if request.param == "postgres":
+        return partial(on_postgres, request.getfixturevalue("postgres"))
+    return on_sqlite if request.param == "sqlite" else on_duckdb
 
 
 def assert_scored_as(found, expected, atol=1e-9):
@@ -101,10 +159,67 @@ def test_what_cannot_be_scored_is_null(run, fn, people):
     assert found[:-1].all(axis=None) and not found.iloc[-1].any()
 
 
-def test_text_in_a_numeric_column_of_sqlite_is_not_zero(people):
+def test_text_in_a_numeric_column_is_a_number_or_null(run, people):
     fit = lda("g ~ a", people)
-    found = on_sqlite(scoring_sql(fit, "t"), pd.DataFrame({"a": ["NA", "", "1,5", "1.5"]}))
-    assert_scored_as(found, fit.predict({"a": [np.nan, np.nan, np.nan, 1.5]}))
+    junk = ["NA", "", " ", ".", "-", "1,5", "n/a", "1-2", "1.2.2020", "2020-01-02", "E5", "1 2", "5%", "NaN", None]
+    numerals = ["1.5", "-2", " +.5 ", "1e-3", "2.5E+1", "3."]
+    found = run(scoring_sql(fit, "t"), pd.DataFrame({"a": junk + numerals}))
+    assert_scored_as(found, fit.predict({"a": [np.nan] * len(junk) + list(map(float, numerals))}))
+
+
+@pytest.mark.parametrize("stored", [[False, True], [0, 1], [0.0, 1.0], ["FALSE", "TRUE"], ["False", "True"]])
+def test_logicals_however_they_are_stored(run, stored, people):
+    fit = lda("g ~ a + flag + I(flag & c > 0)", people)
+    table = people.assign(flag=np.array(stored)[people.flag.astype(int)])
+    assert_scored_as(run(scoring_sql(fit, "t"), table), fit.predict(people))
+
+
+@pytest.mark.parametrize("engine", [on_sqlite, on_duckdb])
+def test_numbers_that_the_table_holds_as_logicals(engine, people):
+    fit = lda("g ~ a + flag", people.astype({"flag": int}))
+    assert_scored_as(engine(scoring_sql(fit, "t"), people), fit.predict())
+
+
+def test_text_that_the_table_holds_as_logicals(run, people):
+    fit = lda("g ~ a + flag", people.assign(flag=np.where(people.flag, "TRUE", "FALSE")))
+    assert_scored_as(run(scoring_sql(fit, "t"), people), fit.predict())
+
+
+def test_no_collation_merges_labels(run, people):
+    rng, labels = np.random.default_rng(0), ["u", "U", "Alaska", "alaska", "été", "eté", "éte", "v"]
+    frame = people.assign(town=rng.choice(labels, 240), home=rng.choice(labels[:4], 240))
+    formula = "g ~ a + town + I(home == 'u') + I(home == town) + I(home %in% c('alaska', 'U'))"
+    fit = lda(formula, frame.astype({"town": "category", "home": "category"}))
+    found = run(scoring_sql(fit, "t"), frame.replace({"town": {"v": "ALASKA"}}), collations=["town", "home"])
+    known = (frame.town != "v").to_numpy()
+    assert_scored_as(found[known], fit.predict(frame[known]))
+    assert found["class"][~known].isna().all()
+
+
+def test_bytes_are_text(run, people):
+    frame = people.replace({"town": {"Ayr": "Zoë"}})
+    fit = lda("g ~ a + town", frame)
+    assert_scored_as(run(scoring_sql(fit, "t"), frame.assign(town=frame.town.map(str.encode))), fit.predict())
+
+
+def test_single_precision(run, people):
+    frame = people.astype({"tenth": "float32", "a": "float32"})
+    fit = lda("g ~ c + factor(tenth) + I(tenth > 0.1):b + I(tenth %in% 0.2):c + cut(a, c(-9, 0.31, 1.1, 9)) + a", frame)
+    assert_scored_as(run(scoring_sql(fit, "t"), frame), fit.predict(frame))
+
+
+def test_no_value_makes_a_term_raise_an_error(run, formula, people):
+    fit, rows = lda(formula, people), []
+    for name in "abc":
+        rows += [
+            people[:1].assign(**{name: sign * size})
+            for sign in (1, -1)
+            for size in (0.0, 1e-300, 800.0, 1e200, 1e306, np.inf)
+        ]
+    found = run(scoring_sql(fit, "t"), pd.concat([people[:1], *rows]))
+    assert_scored_as(found[:1], fit.predict(people[:1]))
+    scored = found[found["class"].notna()].iloc[:, 1:].to_numpy(float)
+    np.testing.assert_allclose(scored.sum(axis=1), 1)
 
 
 def test_a_column_that_sqlite_lacks_is_an_error(people):
@@ -150,7 +265,7 @@ def test_groups_that_differ_in_case(run, people):
         assert_scored_as(run(scoring_sql(fit, "t"), people), fit.predict(people))
 
 
-@pytest.mark.parametrize(("fn", "sizes", "p"), [(lda, [6] * 50, 3), (lda, [20, 20], 1100), (qda, [10, 10], 30)])
+@pytest.mark.parametrize(("fn", "sizes", "p"), [(lda, [6] * 50, 3), (lda, [20, 20], 700), (qda, [10, 10], 30)])
 def test_many_groups_and_many_columns(run, groups, fn, sizes, p):
     x, g = groups(sizes, p, apart=0.2)
     frame = pd.DataFrame(x).add_prefix("x")

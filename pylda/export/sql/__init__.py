@@ -1,1 +1,1 @@
-"""A fit as one SQL query, in what SQLite and DuckDB have in common."""
+"""A fit as one SQL query, in what SQLite, DuckDB and PostgreSQL have in common."""

@@ -1,7 +1,8 @@
 """The formula language's functions of numbers, in SQL.
 
-Each takes named values. Outside a function's domain DuckDB raises an error and SQLite gives NULL, so the domains are
-spelt out here, and give what numpy gives, with NULL for NaN.
+Each takes named values, and gives what numpy gives, with NULL for NaN. An error would cost every row its score, so
+domains are spelt out, outside which DuckDB and PostgreSQL raise one, and so are overflow and underflow, at which
+PostgreSQL does.
 """
 
 import math
@@ -10,13 +11,22 @@ from itertools import pairwise
 
 import numpy as np
 
-from pylda.export.sql.query import INFINITY, Query, case, number
+from pylda.export.sql.query import INFINITY, LARGEST, Query, case, number
 from pylda.formula.bases import State
+
+# The logarithm of nearly the largest float.
+_LOG_RANGE = 709
 
 
 def known(x: str) -> str:
-    """NULL in place of NaN, which DuckDB takes to be the largest number."""
+    """NULL in place of NaN."""
     return case([(f"{x} <= {INFINITY}", x)])
+
+
+def _in_range(log_size: str, value: str, sign: str = "1") -> list[tuple[str, str]]:
+    """The branches that give a value, or 0 or infinity where the logarithm of its size says that no float holds it."""
+    beyond = [(f"{log_size} < 0", "0"), (f"{log_size} <= {INFINITY}", f"{sign} * {INFINITY}")]
+    return [(f"ABS({log_size}) < {_LOG_RANGE}", value), *beyond]
 
 
 def _logarithm(function: str, x: str) -> str:
@@ -24,12 +34,12 @@ def _logarithm(function: str, x: str) -> str:
 
 
 def _where_finite(function: str) -> Callable[[str], str]:
-    return lambda x: case([(f"ABS({x}) < {INFINITY}", f"{function}({x})")])
+    return lambda x: case([(f"ABS({x}) < {LARGEST}", f"{function}({x})")])
 
 
 OF_ONE_NUMBER: dict[str, Callable[[str], str]] = {
     "log1p": lambda x: _logarithm("LN", f"(1 + {x})"),
-    "exp": "EXP({})".format,
+    "exp": lambda x: case(_in_range(x, f"EXP({x})")),
     "sqrt": lambda x: case([(f"{x} >= 0", f"SQRT({x})")]),
     "abs": "ABS({})".format,
     "floor": "FLOOR({})".format,
@@ -48,32 +58,51 @@ def logarithm(query: Query, x: str, base: str | None = None) -> str:
     if base not in (number(2), number(10)):
         return found
     # The logarithm of 1000 must be 3, or its floor is 2.
-    return case([(f"POWER({base}, ROUND({found})) = {x}", f"ROUND({found})")], found)
+    return case([(f"{power(base, f'ROUND({found})')} = {x}", f"ROUND({found})")], found)
+
+
+def times(a: str, b: str) -> str:
+    sized = _in_range(f"LN(ABS({a})) + LN(ABS({b}))", f"{a} * {b}", f"SIGN({a}) * SIGN({b})")
+    return case([(f"{a} = 0 OR {b} = 0", f"{a} * {b}"), *sized])
 
 
 def divide(a: str, b: str) -> str:
-    return case([(f"{b} = 0", f"{a} * {INFINITY}")], f"{a} / {b}")
+    sized = _in_range(f"LN(ABS({a})) - LN(ABS({b}))", f"{a} / {b}", f"SIGN({a}) * SIGN({b})")
+    return case([(f"{b} = 0", f"{a} * {INFINITY}"), (f"{a} = 0", f"{a} / {b}"), *sized])
+
+
+def power(a: str, b: str) -> str:
+    special = [
+        (f"{b} = 0", "1"),
+        (f"{a} = 0", case([(f"{b} < 0", INFINITY), (f"{b} <= {INFINITY}", "0")])),
+        (f"{a} < 0 AND {b} <> FLOOR({b})", "NULL"),
+    ]
+    return case([*special, *_in_range(f"{b} * LN(ABS({a}))", f"POWER({a}, {b})", f"POWER(SIGN({a}), {b})")])
 
 
 def remainder(query: Query, a: str, b: str) -> str:
-    """R's ``%%`` has the sign of the divisor, and SQL's MOD that of the dividend."""
-    rest = query.named(f"MOD({a}, NULLIF({b}, 0))")
-    return case([(f"{rest} <> 0 AND ({rest} < 0) <> ({b} < 0)", f"{rest} + {b}")], rest)
+    """R's ``%%``, which has the sign of the divisor. PostgreSQL has no MOD for floats."""
+    whole = query.named(f"FLOOR({divide(a, b)})")
+    # Veltkamp's split of the divisor into halves, whose multiples are exact.
+    high = query.named(f"{b} * {number(2**27 + 1)} - ({b} * {number(2**27 + 1)} - {b})")
+    rest = query.named(case([(f"ABS({a}) < 1e300", f"{a} - {whole} * {high} - {whole} * ({b} - {high})")]))
+    return case([(f"SIGN({rest}) * SIGN({b}) < 0", f"{rest} + {b}")], rest)
 
 
 def quotient(query: Query, a: str, b: str) -> str:
     rest = query.named(remainder(query, a, b))
-    return case([(f"{b} = 0", f"{a} * {INFINITY}")], f"ROUND(({a} - {rest}) / {b})")
+    return f"ROUND({divide(query.named(f'{a} - ' + case([(f'{b} = 0', '0')], rest)), b)})"
 
 
 def rounded(query: Query, x: str, digits: float) -> str:
     """R's rule: the nearer of the two candidates as floats, and at a tie the even one."""
-    unit, size = number(10.0 ** round(np.clip(digits, -300, 300))), f"ABS({x})"
+    scale = 10.0 ** round(np.clip(digits, -300, 300))
+    unit, size = number(scale), query.named(case([(f"ABS({x}) < {number(1e15 / scale)}", f"ABS({x})")]))
     steps = query.named(f"FLOOR({size} * {unit})")
     down, up = query.named(f"{steps} / {unit}"), query.named(f"CEIL({size} * {unit}) / {unit}")
     below, above = f"{size} - {down}", f"{up} - {size}"
-    nearer = case([(f"{below} < {above} OR ({below} = {above} AND MOD({steps}, 2) = 0)", down)], up)
-    return case([(f"{steps} < 1e15", f"SIGN({x}) * {nearer}")], x)
+    nearer = case([(f"{below} < {above} OR ({below} = {above} AND 2 * FLOOR({steps} / 2) = {steps})", down)], up)
+    return case([(f"{size} IS NOT NULL", f"SIGN({x}) * {nearer}")], x)
 
 
 def extreme(relation: str, a: str, b: str, ignore_missing: bool) -> str:
@@ -82,10 +111,17 @@ def extreme(relation: str, a: str, b: str, ignore_missing: bool) -> str:
     return case([(f"{a} {relation} {b}", a), (f"{b} {relation} {a}", b)], otherwise)
 
 
+def _moderate(query: Query, x: str, degree: int, unit: float) -> str:
+    """A number of which a polynomial is to be taken: 0 if it is nothing beside its unit, and NULL if that overflows."""
+    least, most = (number(min(unit * 10 ** (size / max(degree, 1)), 1e308)) for size in (-150, 290))
+    return query.named(case([(f"ABS({x}) < {least}", "0"), (f"ABS({x}) < {most}", x)]))
+
+
 def polynomials(query: Query, x: str, state: State) -> list[str]:
     """``poly``, by its three-term recurrence."""
     shifts, norms = state["alpha"], state["squared_norms"]
-    z = query.named(f"({x} - {number(state['centre'])}) / {number(state['range'])}")
+    gap = _moderate(query, query.named(f"{x} - {number(state['centre'])}"), len(shifts), state["range"])
+    z = query.named(f"{gap} / {number(state['range'])}")
     monic = ["1e0"]
     for k in range(len(shifts)):
         earlier = f" - {number(norms[k] / norms[k - 1])} * {monic[-2]}" if k else ""
@@ -100,7 +136,7 @@ def splines(query: Query, x: str, knots: np.ndarray, weights: np.ndarray, degree
     basis, starts = BSpline(knots, weights, degree), np.unique(knots).tolist()
 
     def taylor(start: float, order: int) -> list[str]:
-        gap = query.named(f"{x} - {number(start)}")
+        gap = _moderate(query, query.named(f"{x} - {number(start)}"), order, np.ptp(knots))
         coefficients = [basis(start, nu=k) / math.factorial(k) for k in range(order + 1)]
         columns = list(map(number, coefficients.pop()))
         for lower in reversed(coefficients):  # Horner's rule

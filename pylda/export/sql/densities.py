@@ -6,12 +6,13 @@ import numpy as np
 
 from pylda.core.scoring import ScoringForm
 from pylda.errors import PyldaError
-from pylda.export.sql.query import INFINITY, Query, case, number, total
+from pylda.export.sql.query import LARGEST, Query, case, number, total
 
 # Beyond this, the engines take many seconds to plan the query.
 MAX_COEFFICIENTS = 100_000
-# A row farther out than this many standard deviations is brought in to it, so that its squares stay finite.
-_FARTHEST = 1e100
+# So that their squares neither overflow nor underflow, a row is brought in to this many standard deviations, and a
+# value that is this few from the centre is put on it.
+_FARTHEST, _NEAREST = 1e100, 1e-30
 
 
 def log_densities(query: Query, form: ScoringForm, x: Sequence[str]) -> list[str]:
@@ -52,17 +53,23 @@ def _check_size(form: ScoringForm) -> None:
 def _centred(query: Query, form: ScoringForm, x: list[str]) -> tuple[list[str], str]:
     """The form's z, safe to square, and a test that all of it is finite."""
     for j, origin, width in zip(*form.asinh or (), strict=True):
-        x[j] = f"ASINH(({x[j]} - {number(origin)}) / {number(width)})"
+        gap = query.named(f"{x[j]} - {number(origin)}")
+        far = f"SIGN({gap}) * (LN(ABS({gap})) + {number(np.log(2 / width))})"  # where the quotient might overflow
+        x[j] = case([(f"ABS({gap}) < {number(width * 1e20)}", f"ASINH({gap} / {number(width)})")], far)
     gaps = [query.named(f"{column} - {number(middle)}") for column, middle in zip(x, form.centre, strict=True)]
     for j, (gap, reach) in enumerate(zip(gaps, np.broadcast_to(form.reach, len(x)), strict=True)):
         if reach < np.inf:
-            beyond = f"ABS({gap}) < {INFINITY}", f"SIGN({gap}) * {number(reach)}"
+            beyond = f"ABS({gap}) < {LARGEST}", f"SIGN({gap}) * {number(reach)}"
             gaps[j] = query.named(case([(f"ABS({gap}) <= {number(reach)}", gap), beyond]))
     units = np.abs(form.coefficients).max(axis=0)  # the most that multiplies each column
     for own in (own for term in form.quadratics for own in term.whitenings):
         most = np.abs(own.coefficients(np.eye(own.rank))).max(axis=1) if form.basis is None else 1
         units = np.maximum(units, most / form.scale)
-    sizes = [f"{number(unit / _FARTHEST)} * ABS({gap})" for unit, gap in zip(units, gaps, strict=True)]
-    size = query.named(total(sizes))
-    excess = query.named(case([(f"{size} <= 1", "1e0"), (f"{size} < {INFINITY}", size)]))
-    return [query.named(f"{gap} / {excess}") for gap in gaps], f"{excess} IS NOT NULL"
+    units = units.clip(1e-200)
+    farthest, nearest = (_FARTHEST / units).clip(1e4), (_NEAREST / units).clip(max=1)
+    pairs = zip(gaps, map(number, farthest), strict=True)
+    size = query.named(total([case([(f"ABS({gap}) < {far}", "0")], f"ABS({gap}) / {far}") for gap, far in pairs]))
+    excess = query.named(case([(f"{size} <= 1", "1"), (f"{size} < {LARGEST}", size)]))
+    pairs = zip(gaps, map(number, nearest), strict=True)
+    z = [case([(f"ABS({gap}) > {near} * {excess}", f"{gap} / {excess}")], "0") for gap, near in pairs]
+    return list(map(query.named, z)), f"{excess} IS NOT NULL"

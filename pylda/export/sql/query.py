@@ -9,8 +9,12 @@ from pylda.errors import PyldaError
 MAX_COLUMNS = 2_000  # SQLite's limit
 MAX_STEPS = 150
 
-INFINITY = "9e999"  # Neither engine has a word for it that the other knows.
-# Both engines limit how deeply an expression nests, and a chain of additions nests.
+IN_SQLITE = "CAST('Infinity' AS FLOAT8) = 0"
+# PostgreSQL refuses 9e999, which is SQLite's only way to say it.
+INFINITY = f"CAST(CASE WHEN {IN_SQLITE} THEN '9e999' ELSE 'Infinity' END AS FLOAT8)"
+# What is under this is finite, and is not NaN, which DuckDB and PostgreSQL take to be the largest number.
+LARGEST = "1.79e308"
+# The engines limit how deeply an expression nests, and a chain of additions nests.
 _LONGEST_SUM = 100
 _LONGEST_INLINE = 80
 _FEW_COEFFICIENTS = 2_000
@@ -39,10 +43,15 @@ def string(text: str) -> str:
 def number(value: float) -> str:
     """A float, to its last digit. Without an exponent, DuckDB would take it for a decimal."""
     if math.isnan(value):
-        return "CAST(NULL AS DOUBLE PRECISION)"
+        return double("NULL")
     digits = INFINITY if math.isinf(value) else repr(abs(float(value)))
-    digits += "" if "e" in digits else "e0"
+    digits += "" if "e" in digits or math.isinf(value) else "e0"
     return f"(-{digits})" if value < 0 else digits
+
+
+def double(value: str) -> str:
+    """A value as a float. PostgreSQL would keep literals, and whatever is chosen among them, as decimals."""
+    return f"CAST({value} AS FLOAT8)"
 
 
 def case(branches: Iterable[tuple[str, str]], otherwise: str | None = None) -> str:

@@ -13,7 +13,7 @@ from pylda.data import Blueprint
 from pylda.errors import PyldaError, listing, warn
 from pylda.export.expressions import expressions_of
 from pylda.export.sql.densities import MAX_COEFFICIENTS, log_densities
-from pylda.export.sql.query import MAX_COLUMNS, Query, case, number, string, total
+from pylda.export.sql.query import MAX_COLUMNS, Query, case, double, number, string, total
 from pylda.export.sql.terms import design_columns
 from pylda.fitting.arguments import Cost, read_cost
 from pylda.fitting.fit import SampleRule
@@ -33,7 +33,7 @@ def scoring_sql(
     prefix: str = "",
     cost: Cost = None,
 ) -> str:
-    """A SELECT that does what `predict` does, for each row of a table in SQLite or DuckDB.
+    """A SELECT that does what `predict` does, for each row of a table in SQLite, DuckDB or PostgreSQL.
 
     It gives a column ``class``, and each group's posterior in a column of the group's name. They are NULL where a
     value is missing or infinite, or a level was not fitted.
@@ -67,6 +67,11 @@ def scoring_sql(
     if (form := fit.scoring_form()) is None:
         name = cast(SampleRule, fit).asked.method.name if fit.learnt else type(fit).__name__
         raise PyldaError(f"scoring_sql needs a fit from lda, qda or rda, not {name}")
+    if fit.learnt and cast(SampleRule, fit).rows.origin.na_action == "use":
+        raise PyldaError(
+            "SQL cannot allocate incomplete rows, as a fit with na_action='use' does. Score them with predict, or "
+            "write the query for update(fit, na_action='omit')"
+        )
     levels, width = fit.groups.levels, len(fit.blueprint.columns)
     if width + 1 > MAX_COLUMNS or 2 * len(levels) + 2 > MAX_COLUMNS:
         raise PyldaError(
@@ -133,7 +138,11 @@ def _literals(levels: list[Hashable]) -> list[str]:
     if all(type(level) is int and abs(level) < 2**63 for level in levels):
         return list(map(str, levels))
     floats = [level for level in levels if isinstance(level, float)]
-    return list(map(number, floats)) if len(floats) == len(levels) else [string(str(level)) for level in levels]
+    return (
+        [double(number(level)) for level in floats]
+        if len(floats) == len(levels)
+        else [string(str(level)) for level in levels]
+    )
 
 
 def _extreme(query: Query, relation: str, values: list[str]) -> str:
@@ -149,11 +158,12 @@ def _decided(
     query: Query, densities: list[str], prior: np.ndarray, cost: np.ndarray | None
 ) -> tuple[list[str], list[str]]:
     """For each group: a test that no other has a lower expected cost, and its posterior."""
-    log_prior = [math.log(share) if share else -math.inf for share in prior.tolist()]
+    log_prior = [math.log(share) if share else -1e300 for share in prior.tolist()]
     joint = [query.named(f"{density} + {number(log)}") for density, log in zip(densities, log_prior, strict=True)]
     top = _extreme(query, ">=", joint)
     gaps = [query.named(f"{each} - {top}") for each in joint]
-    odds = [query.named(f"EXP({gap})") for gap in gaps]
+    # PostgreSQL raises an error where EXP underflows.
+    odds = [query.named(case([(f"{gap} > -600", f"EXP({gap})"), (f"{gap} <= -600", "0")])) for gap in gaps]
     whole = query.named(total(odds))
     if cost is None:
         is_best = [f"{each} >= {number(math.exp(-TIE))}" for each in odds]

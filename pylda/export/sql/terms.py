@@ -8,7 +8,7 @@ import copy
 import itertools
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import cast
 
 import numpy as np
@@ -17,17 +17,20 @@ from pylda.data import Blueprint
 from pylda.data.blueprint import Coding, contrast_table
 from pylda.errors import PyldaError
 from pylda.export.sql import arithmetic
-from pylda.export.sql.query import Query, case, number, string, switch
+from pylda.export.sql.query import Query, case, double, number, string, switch
 from pylda.export.sql.values import (
     Codes,
     Labels,
     Numbers,
     SqlValue,
+    as_number,
+    as_typed,
     coded,
     columns_of,
     is_constant,
     known_number,
     refuse_times,
+    same_text,
     truth,
 )
 from pylda.formula.bases import State, entries
@@ -55,7 +58,9 @@ def design_columns(query: Query, blueprint: Blueprint, sources: Mapping[str, str
             try:
                 # The first variable's columns vary fastest.
                 products = itertools.product(*map(translator.columns, term[::-1]))
-                columns += [" * ".join(factors) for factors in products]
+                # A factor's columns lie between -1 and 1, so only several numbers can overflow.
+                several = sum(coding.levels is None for coding in term) > 1
+                columns += [reduce(translator.times, each) if several else " * ".join(each) for each in products]
             except PyldaError as reason:
                 raise PyldaError(
                     f"SQL cannot express the term {':'.join(coding.label for coding in term)!r}: {reason}. "
@@ -76,6 +81,9 @@ class _Translator:
         code = coded(self.query, value, coding.levels).sql
         table = contrast_table(len(coding.levels), coding.contrasts)[:-1]
         return [self.query.short(_looked_up(code, column)) for column in table.T]
+
+    def times(self, a: str, b: str) -> str:
+        return arithmetic.times(self.query.named(a), self.query.named(b))
 
     def value(self, tree: Expression) -> SqlValue:
         if self._is_fixed(tree):
@@ -113,15 +121,12 @@ class _Translator:
         fitted, column = self.blueprint.inputs.get(name), self.query.column(self.sources[name])
         if isinstance(fitted, Matrix):
             raise PyldaError(f"{name!r} is a matrix, and a table's column holds one number")
-        # SQLite casts any text to some number, and 'NA' to 0. A very large integer is not equal to its float.
-        cast = f"CAST({column} AS DOUBLE PRECISION)"
-        as_numbers = Numbers([self.query.named(case([(f"{cast} = {column} OR ABS({cast}) > 9e15", cast)]))], column)
+        as_numbers = Numbers([self.query.named(as_number(column))], column)
         if fitted is None:
             return as_numbers
         refuse_times(fitted.levels, fitted.kind)
-        numeric = bool(fitted.levels) and all(isinstance(level, int | float) for level in fitted.levels)
-        # Labels that differ in case differ, whatever the column's collation. Joining two strings drops it in SQLite.
-        labels = Labels(as_numbers if numeric else self.query.named(f"CAST({column} AS TEXT) || ''"), fitted.kind)
+        numeric = bool(fitted.levels) and all(type(level) in (int, float) for level in fitted.levels)
+        labels = Labels(as_numbers if numeric else self.query.named(f"CAST({column} AS TEXT)"), fitted.kind)
         return coded(self.query, labels, fitted.levels) if fitted.kind in ("ordered", "logical") else labels
 
     def _tabulated(self, tree: Call | Chain, values: Sequence[SqlValue | None], state: State | None = None) -> SqlValue:
@@ -181,25 +186,28 @@ class _Translator:
             same = self._equal(*((right, left) if is_constant(left) else sides))
             return truth(query, same if operator == "==" else f"NOT ({same})")
         if operator in RELATIONS:
-            a, b = _exact_integers(left, right) or [known_number(query, side) for side in sides]
+            a, b = _exact_integers(left, right) or [self._compared(left, right), self._compared(right, left)]
             return truth(query, f"{a} {_SQL_OPERATORS.get(operator, operator)} {b}")
         if operator in ("&", "|"):
             a, b = (f"{known_number(query, side)} <> 0" for side in sides)
             return truth(query, f"{a} {_SQL_OPERATORS[operator]} {b}")
-        if operator in ("+", "-", "*"):
+        if operator in ("+", "-"):
             return Numbers([query.short(f"({a} {operator} {b})") for a, b in _side_by_side(*map(columns_of, sides))])
-        found = []
-        for a, b in _side_by_side(*map(self._named, sides)):
-            if operator == "^":
-                found.append(f"POWER({a}, {b})")
-            elif operator == "/":
-                found.append(f"({a} / {b})" if is_constant(right) and b != number(0) else arithmetic.divide(a, b))
-            else:
-                found.append((arithmetic.remainder if operator == "%%" else arithmetic.quotient)(query, a, b))
-        return Numbers(list(map(query.short, found)))
+        compute = {
+            "*": arithmetic.times,
+            "/": arithmetic.divide,
+            "^": arithmetic.power,
+            "%%": partial(arithmetic.remainder, query),
+            "%/%": partial(arithmetic.quotient, query),
+        }[operator]
+        return Numbers([query.short(compute(a, b)) for a, b in _side_by_side(*map(self._named, sides))])
+
+    def _compared(self, value: SqlValue, other: SqlValue) -> str:
+        x = known_number(self.query, value)
+        return as_typed(self.query, x, numbers(_constant(other))) if is_constant(other) else x
 
     def _named(self, value: SqlValue) -> list[str]:
-        return columns_of(value) if is_constant(value) else list(map(self.query.named, columns_of(value)))
+        return list(map(double if is_constant(value) else self.query.named, columns_of(value)))
 
     def _missing(self, value: SqlValue) -> str:
         held = value.held if isinstance(value, Labels) else value.sql if isinstance(value, Codes) else value
@@ -212,7 +220,7 @@ class _Translator:
         a, b = (side.held if isinstance(side, Labels) else side for side in (value, other))
         if isinstance(a, Numbers) and isinstance(b, Numbers):
             return f"{known_number(self.query, a)} = {known_number(self.query, b)}"
-        return f"{_text(value)} = {_text(other)}"
+        return same_text(*(self.query.named(_text(side)) for side in (value, other)))
 
     def _call(self, tree: Call) -> SqlValue:
         query, name = self.query, function_name(tree)
@@ -243,7 +251,8 @@ class _Translator:
 
     def _cut(self, tree: Call, values: Sequence[SqlValue | None], x: SqlValue, state: State) -> SqlValue:
         """Each break, and each stretch between two, has one result, which `cut` itself gives."""
-        ends, column = state["breaks"], known_number(self.query, x)
+        ends = state["breaks"]
+        column = as_typed(self.query, known_number(self.query, x), ends)
         points = np.column_stack([np.nextafter(ends, -np.inf), ends]).ravel()
         tests = [f"{column} {relation} {number(end)}" for end in ends for relation in ("<", "=")]
         place = self.query.named(case((test, str(i)) for i, test in enumerate(tests)))
@@ -258,7 +267,7 @@ class _Translator:
                 return Labels(query.named(case(zip(conditions, map(_text, sides), strict=True))), "text")
             chosen = case(zip(conditions, (columns_of(side)[0] for side in sides), strict=True))
             logical = all(isinstance(side, Codes | Factor) for side in sides)
-            return truth(query, chosen) if logical else Numbers([chosen])
+            return truth(query, chosen) if logical else Numbers([double(chosen)])
         x = named["x"]
         if name == "is.na":
             return truth(query, self._missing(x))
@@ -302,11 +311,11 @@ class _Translator:
                 return [arithmetic.rounded(query, x, option("digits", 0)) for x in columns]
             case "scale":
                 settings = zip(columns, state["centre"], state["scale"], strict=True)
-                return [f"(({x} - {number(centre)}) / {number(spread)})" for x, centre, spread in settings]
+                return [arithmetic.divide(query.named(f"{x} - {number(at)}"), number(sd)) for x, at, sd in settings]
             case "poly" if state:
                 return arithmetic.polynomials(query, columns[0], state)
             case "poly":
-                return [f"POWER({columns[0]}, {power + 1})" for power in range(int(option("degree", 1)))]
+                return [arithmetic.power(columns[0], number(power + 1)) for power in range(int(option("degree", 1)))]
             case "ns":
                 return arithmetic.splines(query, columns[0], state["knots"], state["weights"], 3, natural=True)
             case "bs":
@@ -326,9 +335,9 @@ def _constant(value: SqlValue) -> Value:
 def _looked_up(row: str, values: np.ndarray) -> str:
     """The number at a position. NULL stays NULL."""
     if np.isnan(values).any():
-        return switch(row, ((str(i), number(value)) for i, value in enumerate(values.tolist())))
+        return double(switch(row, ((str(i), number(value)) for i, value in enumerate(values.tolist()))))
     rows = np.flatnonzero(values).tolist()
-    return case([*((f"{row} = {i}", number(values[i])) for i in rows), (f"{row} >= 0", "0e0")])
+    return double(case([*((f"{row} = {i}", number(values[i])) for i in rows), (f"{row} >= 0", "0e0")]))
 
 
 def _side_by_side(*sides: list[str]) -> list[tuple[str, ...]]:
@@ -346,8 +355,9 @@ def _is_labelled(value: SqlValue) -> bool:
 def _exact_integers(left: SqlValue, right: SqlValue) -> list[str] | None:
     """A column and an integer that is too large for a float, as they are."""
     for column, constant, order in ((left, right, 1), (right, left, -1)):
-        if isinstance(column, Numbers) and column.whole and isinstance(constant, np.ndarray) and is_whole(constant):
-            return [case([(f"{column.columns[0]} IS NOT NULL", column.whole)]), f"({rows_of(constant)[0]})"][::order]
+        whole = int(rows_of(constant)[0]) if isinstance(constant, np.ndarray) and is_whole(constant) else 0
+        if isinstance(column, Numbers) and column.whole and abs(whole) >= 2**53:
+            return [case([(f"{column.columns[0]} IS NOT NULL", column.whole)]), f"({whole})"][::order]
     return None
 
 
