@@ -1,5 +1,6 @@
 """How often a rule is wrong: exactly, by resampling, against chance, and at every threshold."""
 
+from pylda.assessment.composition import Composition, composition
 from pylda.assessment.cross_validation import CrossValidation, cross_validate
 from pylda.assessment.error_rates import ErrorRate, error_rate
 from pylda.assessment.intervals import Intervals, confint
@@ -12,6 +13,7 @@ from pylda.assessment.theory.probabilities import Misclassification, misclassifi
 
 __all__ = [
     "Calibration",
+    "Composition",
     "Confusion",
     "CrossValidation",
     "ErrorRate",
@@ -22,6 +24,7 @@ __all__ = [
     "admissible",
     "calibration",
     "compare_rules",
+    "composition",
     "confint",
     "confusion",
     "cross_validate",

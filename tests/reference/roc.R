@@ -10,13 +10,13 @@ record <- function(true, score) {
        specificity = found$specificities, best = best(), best_by_cost = best(best.weights = c(3, 0.2)))
 }
 set.seed(1)
-g <- rep(c("a", "b"), c(37, 23))
+g <- rep(c("a", "b"), c(47, 33))
 two <- list(
-  normal = record(g, round(rnorm(60) + (g == "b"), 4)),
-  ties = record(g, rbinom(60, 4, ifelse(g == "b", 0.65, 0.35))),
-  reversed = record(g, round(rnorm(60) - 0.5 * (g == "b"), 2)),
-  nearly_perfect = record(g, round(rnorm(60) + 3.2 * (g == "b"), 3)),
-  missing = record(replace(g, 3, NA), replace(round(rnorm(60) + (g == "b"), 1), c(5, 50), NA))
+  normal = record(g, round(rnorm(80) + (g == "b"), 4)),
+  ties = record(g, rbinom(80, 4, ifelse(g == "b", 0.65, 0.35))),
+  reversed = record(g, round(rnorm(80) - 0.5 * (g == "b"), 2)),
+  nearly_perfect = record(g, round(rnorm(80) + 3.2 * (g == "b"), 3)),
+  missing = record(replace(g, 3, NA), replace(round(rnorm(80) + (g == "b"), 1), c(5, 50), NA))
 )
 crabs_loo <- roc(crabs$sex, lda(sex ~ FL + RW, crabs, CV = TRUE)$posterior[, 2], direction = "<", quiet = TRUE)
 glass <- multiclass.roc(fgl$type, predict(lda(type ~ Mg + Al + Na, fgl))$posterior)

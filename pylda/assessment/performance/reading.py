@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -244,13 +243,11 @@ def _read_numbers(score: MatrixLike) -> tuple[np.ndarray, pd.Index]:
         x, names, _ = numeric_matrix(score, "score")
         return (x.block(), names) if len(names) > 1 else (x.block()[:, 0], pd.Index([None]) if frame is None else names)
     value, name = as_value(score, "score"), pd.Index([getattr(score, "name", None)], tupleize_cols=False)
-    if not isinstance(value, Factor):
+    if not isinstance(value, Factor) or value.numeric:
         return numbers(value).astype(float), name
     if value.kind not in ("ordered", "logical"):
         raise PyldaError("score must hold numbers, such as posteriors, and not the allocated groups or other text")
-    # Ordered numbers are their values, and other ordered labels their positions.
-    values = value.levels if all(isinstance(level, Real) for level in value.levels) else range(len(value.levels))
-    return np.array([*values, np.nan], float)[value.codes], name
+    return np.where(value.codes < 0, np.nan, value.codes), name
 
 
 def _for_named_group(scores: np.ndarray, name: Label, groups: Factor, positive: Label) -> tuple[np.ndarray, Label]:

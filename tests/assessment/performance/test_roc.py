@@ -30,9 +30,8 @@ def several(n=120, groups=4, seed=0):
 def test_against_proc(case):
     found = roc(case["true"], case["score"])
     assert_allclose([found.auc, found.standard_error**2], [case["auc"], case["variance"]], rtol=1e-12)
-    if found.counts.min() >= 30 and found.auc < 1:
-        assert_allclose(found.auc_interval, case["interval"], rtol=1e-12)
-        assert_allclose(roc(case["true"], case["score"], level=0.8).auc_interval, case["interval_80"], rtol=1e-12)
+    assert_allclose(found.auc_interval, case["interval"], rtol=1e-12)
+    assert_allclose(roc(case["true"], case["score"], level=0.8).auc_interval, case["interval_80"], rtol=1e-12)
     assert_allclose(found.curve.threshold, [-np.inf, *case["thresholds"], np.inf], atol=1e-14)
     assert_allclose(
         found.curve[["sensitivity", "specificity"]].T, [case["sensitivity"], case["specificity"]], atol=1e-14

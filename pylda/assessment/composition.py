@@ -1,0 +1,239 @@
+"""The groups' shares in a mixed sample, by maximum likelihood (Millar, 1987)."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from pylda.assessment.cross_validation import cross_validate
+from pylda.assessment.fitted import HasFit, check_rule, sample_rule
+from pylda.assessment.folds import MOST_RESAMPLES
+from pylda.assessment.performance.outcomes import read_level
+from pylda.assessment.printing import footnotes
+from pylda.assessment.theory.mixtures import likeliest_shares
+from pylda.chunks import open_source
+from pylda.core.blocks import row_blocks
+from pylda.core.columns import Columns
+from pylda.core.decision import PriorAndCost, classify, densities_of, of_block
+from pylda.core.model import Model
+from pylda.core.moments import group_rows
+from pylda.data import NewData, Sample
+from pylda.data.no_rows import is_sized
+from pylda.display import Result, Section
+from pylda.errors import PyldaError, check_count, counted
+from pylda.fitting.fit import SampleRule
+from pylda.fitting.rule import Rule
+from pylda.inputs.arguments import Seed, read_seed
+from pylda.inputs.factors import as_factor
+from pylda.inputs.frames import open_frame
+from pylda.methods.refits import refits
+from pylda.methods.splits import bootstrap_draws
+from pylda.progress import progress
+
+_ATYPICAL = 0.01
+# The resamples share this many refits: fewer where the rule or its sample, of over so many values, makes each slow.
+_REFITS, _SLOW_REFITS, _LARGE = 200, 40, 100_000
+# Refits to simulated samples are made no larger than this in any group, which errs toward a wider interval.
+_MOST_SIMULATED = 4096
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Composition(Result):
+    """What `composition` returns.
+
+    Attributes
+    ----------
+    estimate, lower, upper : Series
+        Each group's share of the population from which the mixed sample came, and its interval.
+    allocated : Series
+        The share of the cases that `predict` gives to each group. It is biased toward the prior.
+    level : float
+    N, missing : int
+        The cases that were used, and those left out for having no posteriors.
+    atypical : int or None
+        The cases whose typicality is under 0.01 for every group, which may come from none. None if the fit has no
+        `typicality`.
+    """
+
+    estimate: pd.Series
+    lower: pd.Series
+    upper: pd.Series
+    allocated: pd.Series
+    level: float
+    N: int
+    missing: int
+    atypical: int | None
+    _notes: tuple[str, ...]
+
+    def _sections(self) -> list[Section]:
+        table = pd.DataFrame({name: self[name] for name in ("estimate", "lower", "upper", "allocated")})
+        title = f"Shares of the groups among {counted(self.N, 'case')}, with {100 * self.level:g}% intervals:"
+        atypical = [f"{counted(self.atypical, 'case')} typical of no group"] if self.atypical else []
+        return [Section(title, table.round(4)), *footnotes([*atypical, *self._notes], missing=self.missing)]
+
+
+def composition(
+    fit: Rule | HasFit, newdata: NewData, level: float = 0.95, n: int = 999, seed: Seed = None
+) -> Composition:
+    """Estimate the groups' shares in a mixed sample, without allocating its cases. The fit's prior plays no part.
+
+    The intervals allow for the luck of the mixed sample and of the fitted one, and for densities that are wrong.
+
+    Parameters
+    ----------
+    fit : Rule
+        Any fit or rule. If it has ``by=`` and `newdata` has that column, the units of both are resampled whole.
+    newdata : frame, dict or matrix
+        The mixed sample, as for `predict`.
+    level : float
+        The confidence of the intervals.
+    n : int
+        The number of resamples.
+    seed : int or Generator, optional
+
+    Examples
+    --------
+    >>> from pylda import dataset, lda
+    >>> iris = dataset("iris")
+    >>> composition(lda("Species ~ Sepal.Length + Sepal.Width", iris), iris[30:100], seed=1).estimate.round(2).tolist()
+    [0.28, 0.72, 0.0]
+    """
+    rule, rng = check_rule("composition", fit), read_seed(seed)
+    level, n = read_level(level), check_count("n", n, 2, MOST_RESAMPLES)
+    if newdata is None or open_source(newdata) is not None:
+        raise PyldaError("composition needs the mixed sample as newdata, in memory and not in chunks")
+    learnt = sample_rule("composition", rule) if rule.learnt else None
+    gaps = learnt is not None and learnt.rows.origin.na_action == "use"
+    x, names, levels = rule.blueprint.apply(newdata, gaps)[0], rule.blueprint.columns, rule.groups.levels
+
+    def likelihoods(model: Model, x: Columns) -> np.ndarray:
+        """Groups x cases, each case's summing to 1."""
+        densities = densities_of(model) if gaps else of_block(model.log_densities)
+        return classify(x, densities, PriorAndCost(np.ones(len(levels))), names).posterior.T
+
+    own = likelihoods(rule.model, x)
+    if not len(used := np.flatnonzero(~np.isnan(own[0]))):
+        raise PyldaError("no row of newdata has posteriors: each has a missing value, or lies outside every density")
+    missing, x, own = x.shape[0] - len(used), x.take(used), np.ascontiguousarray(own[:, used])
+    estimate = likeliest_shares(own[None], np.ones((1, len(used))))[0]
+
+    units = _mixed_units(learnt, newdata, used)
+    models = [] if learnt is None else _refitted(learnt, n, rng)
+    # A case to which a refit gives no density says nothing of the shares.
+    each = (np.nan_to_num(likelihoods(model, x), nan=1) for model in models or [rule.model])
+    repeated = (found for found in each for _ in range(-(-n // max(len(models), 1))))
+    draws = [_resampled(repeated, own.shape, units, n, rng)]
+    if learnt is not None and learnt.rows.in_memory:
+        draws.append(_corrected(learnt, own, estimate, units, n, rng))
+    elif models:  # A refit errs from the fit much as the fit errs from the truth, so twice that bias is taken off.
+        draws.append((draws[0] - 2 * (np.median(draws[0], axis=0) - estimate)).clip(0, 1))
+    lower, upper = _limits(np.array(draws), estimate, int(units.max()) + 1, level, rng)
+
+    allocated = classify(x, densities_of(rule.model), rule.prior_and_cost, names).codes
+    counts = np.bincount(allocated[allocated >= 0], minlength=len(levels))
+    shares = (pd.Series(values, levels.view()) for values in (estimate, lower, upper, counts / len(used)))
+    notes = ("the intervals are for the mixed sample alone: this fit cannot be refitted",)
+    unvaried = learnt is not None and len(draws) == 1
+    return Composition(*shares, level, len(used), missing, _atypical(rule, newdata), notes if unvaried else ())
+
+
+def _mixed_units(fit: SampleRule | None, newdata: NewData, used: np.ndarray) -> np.ndarray:
+    """Each case's unit. Without the fit's column of units, or with one unit alone, each case is its own."""
+    by, frame = None if fit is None else fit.rows.origin.by, open_frame(newdata, "newdata")
+    if by is None or frame is None or by not in frame.names:
+        return np.arange(len(used))
+    codes = as_factor(frame.column(by), by).codes[used]
+    units = np.unique(np.where(codes < 0, -1 - np.arange(len(used)), codes), return_inverse=True)[1]
+    return units if units.any() else np.arange(len(used))
+
+
+def _refitted(fit: SampleRule, n: int, rng: np.random.Generator) -> list[Model]:
+    """Models of bootstrap samples, with the fit's columns and settings. Without rows, of samples from its densities."""
+    counts, populations = fit.moments.counts, fit.model.populations()
+    if fit.rows.in_memory:
+        sample = fit.sample("composition")
+        sample = sample.cases() if sample.units is None else sample
+        drawn: Iterator[np.ndarray] = (np.arange(len(times)).repeat(times) for times in bootstrap_draws(sample, rng))
+    elif populations and is_sized(fit.rows) and fit.rows.origin.by is None:
+        counts = counts.clip(max=_MOST_SIMULATED)
+        pool, codes = max(2 ** int(counts.max()).bit_length(), 512), np.arange(len(counts))
+        x = Columns.of(np.vstack([population.draw(pool, rng) for population in populations]))
+        sample = Sample(x, codes.repeat(pool), fit.groups.levels, fit.blueprint)
+        drawn = (pool * codes.repeat(counts) + rng.integers(pool, size=counts.sum()) for _ in range(n))
+    else:
+        return []
+    method = replace(fit.method, selector=None, method=fit.method.method.fixed_at(fit.model))
+    quick = method.needs_only_moments and not sample.gaps and counts.sum() * sample.x.shape[1] <= _LARGE
+    training = map(sample.take, islice(drawn, min(n, _REFITS if quick else _SLOW_REFITS)))
+    return [model for model, error in refits(method, sample, training) if error is None]
+
+
+def _resampled(
+    likelihoods: Iterator[np.ndarray], shape: tuple[int, int], units: np.ndarray, n: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The likeliest shares in `n` resamples of the mixed cases, each under the next `likelihoods`, of this `shape`."""
+    found = []
+    with progress(n, "sample") as bar:
+        for block in row_blocks(n, 8 * shape[0] * shape[1]):
+            stacked = np.array(list(islice(likelihoods, block.stop - block.start)))
+            found.append(likeliest_shares(stacked, _random_weights(len(stacked), units, rng)))
+            bar.update(len(stacked))
+    return np.vstack(found)
+
+
+def _random_weights(count: int, units: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Rubin's bootstrap: in each resample, each unit has an exponential weight."""
+    return rng.standard_exponential((count, units.max() + 1)).take(units, axis=1)
+
+
+def _corrected(
+    fit: SampleRule, own: np.ndarray, estimate: np.ndarray, units: np.ndarray, n: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Resampled shares that do not take the densities to be right.
+
+    Whatever the densities, the mixed sample's mean posteriors are a mixture of each group's, which its held-out rows
+    tell. Any prior would do for these posteriors, and one near the estimate loses least.
+    """
+    held_out = cross_validate(fit, None).outcomes
+    groups, prior = len(estimate), 0.9 * estimate + 0.1 / len(estimate)
+    mixed = own.T * prior / (prior @ own)[:, None]
+    fitted = np.nan_to_num(held_out.scores * prior / fit.prior_and_cost.prior.clip(1e-300))
+    fitted /= fitted.sum(axis=1, keepdims=True).clip(1e-300)
+    members = group_rows(held_out.codes, groups)
+    found = []
+    for block in row_blocks(n, len(mixed) + len(fitted) + groups**2):
+        count = block.stop - block.start
+        if held_out.units is None:  # A row's cases each have a weight.
+            weights = rng.standard_gamma(held_out.cases, (count, len(fitted))) / held_out.cases
+        else:
+            weights = _random_weights(count, held_out.units, rng)
+        weights *= 1 if held_out.mass is None else held_out.mass
+        sums = np.stack([weights[:, rows] @ fitted[rows] + 1e-12 for rows in members], axis=1)
+        found.append(
+            likeliest_shares(sums / sums.sum(axis=2, keepdims=True), _random_weights(count, units, rng) @ mixed)
+        )
+    return np.vstack(found)
+
+
+def _limits(
+    draws: np.ndarray, estimate: np.ndarray, units: int, level: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The widest percentile limits from several kinds of resample, given as kinds x resamples x groups.
+
+    One more unit is counted against the group, or for it. So a group that the sample happens to lack is not ruled
+    out, and groups that never overlap get Clopper and Pearson's limits.
+    """
+    added = rng.beta(1, units, (draws.shape[1], 1))
+    against = draws * (1 - added)
+    lower, upper = np.quantile(against, (1 - level) / 2, axis=1), np.quantile(against + added, (1 + level) / 2, axis=1)
+    return np.minimum(lower.min(axis=0), estimate), np.maximum(upper.max(axis=0), estimate)
+
+
+def _atypical(rule: Rule, newdata: NewData) -> int | None:
+    if hasattr(rule, "typicality"):
+        with suppress(PyldaError):  # not every fit of its kind has one
+            return int((rule.typicality(newdata) < _ATYPICAL).all(axis=1).sum())
+    return None
