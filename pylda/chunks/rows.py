@@ -130,7 +130,7 @@ class ChunkedRows:
     def labels(self) -> NoReturn:
         raise not_in_memory("This")
 
-    def vector(self, value: ColumnLike, argument: str) -> NoReturn:
+    def vector(self, value: ColumnLike, argument: str, complete: bool = True) -> NoReturn:
         raise not_in_memory(argument)
 
     def units(self) -> None:

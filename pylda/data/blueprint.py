@@ -192,7 +192,7 @@ class Blueprint:
         return makers if self.selection is None else [makers[j] for j in self.selection]
 
     @cached_property
-    def _codings(self) -> list[Coding]:
+    def codings(self) -> list[Coding]:
         """One coding of each variable that is more than a plain term of numbers."""
         return list(
             {each.variable: each for piece in self.pieces if not isinstance(piece, Run) for each in piece}.values()
@@ -239,7 +239,7 @@ class Blueprint:
                 pieces += (coded := [term for term in run if not isinstance(term, str)])
                 needed.update(tree for term in coded for coding in term for tree in subtrees(coding.variable))
         needed.update([name for tree in needed if not isinstance(tree, str) for name in names_in(tree)])
-        unused = {tree for coding in self._codings for tree in subtrees(coding.variable)} - needed
+        unused = {tree for coding in self.codings for tree in subtrees(coding.variable)} - needed
         return replace(
             self,
             columns=self.columns.take(np.asarray(positions, dtype=np.intp)),
@@ -287,7 +287,7 @@ class Blueprint:
     def design(self, newdata: object) -> tuple[Columns, pd.Index, Unusable]:
         """As `apply`, but it leaves the report to the caller."""
         frame, index = open_newdata(newdata, *self._names, self.named)
-        values, unusable = self._values(frame, len(index)) if self._codings else ({}, Unusable(len(index)))
+        values, unusable = self._values(frame, len(index)) if self.codings else ({}, Unusable(len(index)))
         parts: list[Part] = []
         for piece in self.pieces:
             parts += (
@@ -309,7 +309,7 @@ class Blueprint:
 
         values: dict[Expression, Value] = {}
         unusable, spoilt = Unusable(n), np.zeros(n, bool)
-        for variable, _, _, levels, _ in self._codings:
+        for variable, _, _, levels, _ in self.codings:
             value = evaluate(variable, read, self.states)
             if levels is not None:
                 value = recode(as_factor(value, ""), levels, strict=False)

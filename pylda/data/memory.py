@@ -100,7 +100,7 @@ class MemoryRows:
         request = former.revised(change, changed, reader := self._reader())
         # The variables of a new condition are looked up afresh, unless the formula reads them too.
         fresh = Request(None).changed({key: changed.get(key) for key in ("subset", "freq", "weights", "by")})
-        for name in fresh.row_variables() - {*self.blueprint.variables, *self.blueprint.constants}:
+        for name in fresh.row_variables() - {*map(str, self.blueprint.variables), *self.blueprint.constants}:
             reader.outside.pop(name, None)
         if (source := "x" if former.formula is None else "data") not in changed:
             return self.open(request, reader, self._opener)
@@ -114,7 +114,7 @@ class MemoryRows:
             request = replace(request, indexes={**request.indexes, "The fit's own data": self._model.index})
         return self._opener(request, changed[source], reader.outside, separate)
 
-    def vector(self, value: ColumnLike, argument: str) -> Factor:
+    def vector(self, value: ColumnLike, argument: str, complete: bool = True) -> Factor:
         given, name = (self._reader().find_marks(value), value) if isinstance(value, str) else (value, argument)
         factor, labels, model = as_factor(given, name), self._labels, self._model
         fitted = labels.index if labels.positions is None else labels.index[labels.positions]
@@ -129,7 +129,8 @@ class MemoryRows:
         if isinstance(given, pd.Series | pd.DataFrame):
             index, rows = next((layout for layout in layouts if layout[0].equals(given.index)), layouts[0])
             shared_index([("the data", index), (argument, given.index)] if model.reader.indexes else [], len(index))
-        if count := ((codes := of_rows(factor.codes, rows)) < 0).sum():
+        codes = of_rows(factor.codes, rows)
+        if complete and (count := (codes < 0).sum()):
             raise PyldaError(f"{argument} is missing in {count:,} of the fitted rows. Fill it in, or fit without them")
         return factor._replace(codes=codes)
 

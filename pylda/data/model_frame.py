@@ -14,6 +14,7 @@ import pandas as pd
 from pylda.core.columns import Columns
 from pylda.data.blueprint import Blueprint
 from pylda.data.checks import Findings, check_response, check_spelling, is_partly_labelled, row_counters
+from pylda.data.privacy import fitted_only
 from pylda.data.reader import Reader
 from pylda.data.request import Request
 from pylda.data.rows import Groups, Origin, RowLabels
@@ -247,6 +248,7 @@ def learn(model: ModelFrame, cases: int | None = None) -> tuple[Sample, Groups]:
         x, blueprint = code_terms(
             model.plan, model.variables, fix_levels(model.variables, kept, cases), model.reader, n
         )
+        blueprint = fitted_only(blueprint, model.plan.response, model.reader, kept)
     else:
         frame = cast(Frame, model.reader.frame)
         x = Columns.join([array for _, array in model.variables.numbers], n)

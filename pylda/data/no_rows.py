@@ -47,7 +47,7 @@ class NoRows:
 
     labels = head
 
-    def vector(self, value: object, argument: str) -> NoReturn:
+    def vector(self, value: object, argument: str, complete: bool = True) -> NoReturn:
         self.sample(argument)
 
     def revised(self, change: str | None, changed: Mapping[str, object], separate: bool) -> NoReturn:

@@ -155,5 +155,8 @@ class Rows(Protocol):
     def revised(self, change: str | None, changed: Mapping[str, Any], separate: bool) -> "Rows":
         """The rows after a `change` such as ``". ~ . - x"``, or with other data or row options."""
 
-    def vector(self, value: ColumnLike, argument: str) -> Factor:
-        """The fitted rows' values of a column, or of a vector as long as the data or as the fitted rows."""
+    def vector(self, value: ColumnLike, argument: str, complete: bool = True) -> Factor:
+        """The fitted rows' values of a column, or of a vector as long as the data or as the fitted rows.
+
+        If they must be `complete`, a missing one is an error.
+        """

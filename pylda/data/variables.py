@@ -149,7 +149,9 @@ def code_terms(
     for name in reader.values.keys() & reader.outside.keys() & set(names_in(plan.response)):
         if len(rows_of(value := reader.read(name))) != n:  # such as the limit in I(x > limit) ~ .
             constants[name] = value
-    blueprint = Blueprint(column_names(pieces), tuple(names), tuple(pieces), True, inputs, constants, reader.states)
+    own = {} if reader.frame is None else dict(zip(reader.frame.names, reader.frame.labels, strict=True))
+    labelled = tuple(map(own.get, names, names))
+    blueprint = Blueprint(column_names(pieces), labelled, tuple(pieces), True, inputs, constants, reader.states)
     return Columns(tuple(parts), (n, len(blueprint.columns))), blueprint
 
 

@@ -12,6 +12,7 @@ from pylda.display.numbers import format_numbers
 from pylda.errors import PyldaError, check_count
 
 MOST_CELLS = 99_999  # R's max.print
+_MOST_ROWS = 100
 _EDGE = 5  # the rows or columns that a cut body keeps at each end
 _GAP = "..."
 _NAMED_CONTROLS = dict(zip(range(7, 14), "abtnvfr", strict=True))
@@ -73,14 +74,14 @@ class Section:
     marked : boolean array, optional
         The rows to stress, by position: red in HTML, and with ``*`` after the label elsewhere.
     most_rows : int
-        A longer body shows only its ends in ``repr`` and in a notebook. Give about 60 for one row a case.
+        A longer body shows only its ends in ``repr`` and in a notebook.
     """
 
     title: str
     body: str | Sentence | pd.Series | pd.DataFrame
     digits: int = 7
     marked: np.ndarray | pd.Series | None = None
-    most_rows: int = 10_000
+    most_rows: int = _MOST_ROWS
 
     def __post_init__(self) -> None:
         rows = 0 if isinstance(self.body, str | Sentence) else len(self.body)
@@ -101,6 +102,8 @@ class View:
 
 WHOLE = View()
 CONSOLE = View(rows=MOST_CELLS, cells=MOST_CELLS)
+# A fit to thousands of columns still prints in a screen or two.
+SCREEN = View(rows=MOST_CELLS, columns=100, cells=3_000, characters=2_000)
 # A notebook stores what it shows, and a browser is slow to lay out a large table.
 NOTEBOOK = View(rows=200, columns=100, cells=2_000, characters=5_000)
 
@@ -172,6 +175,8 @@ def grid(section: Section, view: View) -> Grid:
         column_labels.insert(_EDGE, _GAP)
         columns.insert(_EDGE, [_GAP] * len(marks))
     size = f"[{height:,} values]" if body.ndim == 1 else f"[{height:,} rows x {width:,} columns]"
+    if view is SCREEN and section.most_rows == _MOST_ROWS:  # Others are cut on purpose, as pandas would.
+        size = size.replace("]", ": to_text() has them all]")
     note = size if cut_rows or cut_columns else ""
     row_labels = [list(names) for names in zip(*levels, strict=True)]
     return Grid(_titles(shown.index), column_title, row_labels, column_labels, columns, marks, note)

@@ -6,7 +6,7 @@ import keyword
 from functools import cache, cached_property
 from typing import Any, Protocol, TypeVar
 
-from pylda.display.cells import CONSOLE, NOTEBOOK, Section, View, exported, visible
+from pylda.display.cells import NOTEBOOK, SCREEN, Section, View, exported, visible
 from pylda.display.markup import as_html, as_latex, as_markdown, captioned_html, captioned_latex, captioned_markdown
 from pylda.display.text import as_text
 from pylda.errors import PyldaError, listing
@@ -85,10 +85,12 @@ class _IPythonPrinter(Protocol):
 
 
 class Printable(Exportable):
-    """Also shows its sections at the console, and abridged in a notebook."""
+    """Also shows its sections at the console and in a notebook, with the large ones abridged."""
+
+    _console = SCREEN
 
     def __repr__(self) -> str:
-        return _text(self._sections(), CONSOLE)
+        return _text(self._sections(), self._console)
 
     def _repr_html_(self) -> str:
         return _html(self._notebook_sections(), NOTEBOOK)

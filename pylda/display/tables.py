@@ -11,22 +11,25 @@ import pandas as pd
 from numpy.typing import DTypeLike
 
 from pylda.data import label
-from pylda.display.cells import MOST_CELLS, Section, TableLike, table_cells
+from pylda.display.cells import CONSOLE, MOST_CELLS, Section, TableLike, table_cells
 from pylda.display.frames import PandasExports
 from pylda.display.result import Printable, Result
 
+_MOST_ROWS = 10_000
 _MOST_SLICES = 1_000
 
 
 class _PandasTable(TableLike, PandasExports, Printable):
     """What one- and two-way tables share. An export with options is pandas' own, on escaped labels."""
 
+    _console = CONSOLE
+
     @property
     def _constructor(self) -> type:
         return type(self)
 
     def _sections(self: Any) -> list[Section]:
-        return [Section("", self)]
+        return [Section("", self, most_rows=_MOST_ROWS)]
 
 
 class OneWayTable(_PandasTable, pd.Series):
@@ -51,6 +54,8 @@ class MultiwayTable(Result):
 
     values: np.ndarray
     axes: list[pd.Index]
+
+    _console = CONSOLE
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -96,7 +101,7 @@ class MultiwayTable(Result):
         # As in R, the third axis varies fastest.
         for position, heading in enumerate(itertools.product(*reversed(headings))):
             sections.append(Section(", , " + ", ".join(reversed(heading)), ""))
-            sections.append(Section("", Table(slices[:, :, position], rows, columns)))
+            sections.append(Section("", Table(slices[:, :, position], rows, columns), most_rows=_MOST_ROWS))
         return sections
 
 

@@ -26,7 +26,7 @@ def to_text(body: pd.Series | pd.DataFrame, digits: int = 7) -> str:
 
 def as_text(section: Section, view: View) -> str:
     """A section's title line, then its body."""
-    lines = [visible(section.title)] if section.title else []
+    lines = [prose(visible(section.title), view)] if section.title else []
     body = section.body
     if isinstance(body, str | Sentence):
         return "\n".join([*lines, prose(body, view)] if body else lines)

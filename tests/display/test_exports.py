@@ -156,11 +156,12 @@ def notebook_text(result):
     return printer[0]
 
 
-def test_a_wide_fit_is_abridged_in_a_notebook_and_whole_where_r_prints_it_whole():
+def test_a_wide_fit_is_abridged_but_for_its_exports():
     fit = lda(np.random.default_rng(0).normal(size=(40, 1500)), list("ab") * 20, shrinkage=0.5)
     for result in (fit, summary(fit)):
         assert len(result._repr_html_()) + len(notebook_text(result)) < 40_000
-    assert "[2 rows x 1,500 columns]" in fit._repr_html_() and "rows x" not in repr(fit)
+    assert "[2 rows x 1,500 columns]" in fit._repr_html_() and "rows x" not in fit.to_text()
+    assert str(fit).count("\n") < 40
     assert notebook_text(FIT) == repr(FIT)
 
 

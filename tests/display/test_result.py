@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from pylda import PyldaError
-from pylda.display import Result, Section
+from pylda.display import Result, Section, Table
 
 AWKWARD = ["<b>", "a|b", "$x$", "a_b", "*a*", "[a](b)", "a\\b", "a\nb", "&amp;", "007", "1e5", "\x1b[31m", "50%", "--"]
 
@@ -145,7 +145,15 @@ def test_long_bodies_are_cut_on_screen_only():
 
 
 def test_what_is_cut_by_default():
-    assert str(Shown(Section("", pd.DataFrame(np.ones((5000, 2)))))).count("\n") == 5000
-    assert str(Shown(Section("", pd.DataFrame(np.ones((10**6, 3)))))).endswith("[1,000,000 rows x 3 columns]")
-    assert str(Shown(Section("", pd.DataFrame(np.ones((2, 10**5)))))).endswith("[2 rows x 100,000 columns]")
-    assert str(Shown(Section("", pd.Series(np.ones(10**6))))).endswith("[1,000,000 values]")
+    assert str(Shown(Section("", pd.DataFrame(np.ones((100, 2)))))).count("\n") == 100
+    assert str(Table(np.ones((5000, 2)))).count("\n") == 5001
+    assert str(Table(np.ones((2, 10**5)))).endswith("[2 rows x 100,000 columns]")
+    assert "[1,000,000 values: " in str(Shown(Section("", pd.Series(np.ones(10**6)))))
+
+
+def test_a_wide_result_prints_in_a_screen_and_exports_whole():
+    wide = pd.DataFrame(np.ones((2, 3000))).add_prefix("gene")
+    shown = Shown(Section(" + ".join(wide), ""), Section("Means:", wide), Section("Scaling:", wide.T))
+    assert len(str(shown)) < 2000
+    assert str(shown).count("to_text() has them all") == 2
+    assert shown.to_text().count("gene1500") == 3
