@@ -12,7 +12,6 @@ from pylda.core.whitening import whitening
 
 # The rounds stop when no estimate moves by this share of its standard error.
 _SETTLED, _MOST_ROUNDS = 2e-3, 300
-PRIOR = [0.5]
 
 
 def observed_weights(x: Columns, codes: np.ndarray, groups: int, weights: np.ndarray | None = None) -> np.ndarray:
@@ -79,12 +78,12 @@ def _rounds(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The means and the pooled scatter of standardised rows, starting from these `means` and a covariance `guess`.
 
-    The gaps are filled under a covariance that is pulled toward the guess, by as many rows as there are parameters
-    for each complete pair of values. That fades in a large sample, and keeps a small one from fitting its own fills.
+    The gaps are filled under a covariance that is pulled toward the guess, as if by p^2/(the rows that have any two
+    columns) further rows. That fades in a large sample, and keeps a small one from fitting its own fills.
     """
     (n, p), totals = z.shape, np.bincount(codes, mass, len(means))[:, None]
     total, gaps = totals.sum(), mass @ missing.mean(axis=1) / totals.sum()
-    prior = PRIOR[0] * p * p / max(total * (1 - gaps) ** 2, 1)
+    prior = p * p / max(total * (1 - gaps) ** 2, 1)
     blocks = [(rows, list(batches(missing[rows]))) for rows in row_blocks(n, 4 * p + int((gaps * p) ** 2), least=p)]
     covariance = guess
 

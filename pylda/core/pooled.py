@@ -6,11 +6,13 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
+from pylda.core.columns import Columns
 from pylda.core.gaps import observed_distances
 from pylda.core.model import Model
+from pylda.core.moments import group_moments
 from pylda.core.populations import Normal
 from pylda.core.scoring import ScoringForm
-from pylda.core.whitening import Whitening, squared_norms
+from pylda.core.whitening import Whitening, squared_norms, whitening
 from pylda.errors import PyldaError
 
 
@@ -50,6 +52,15 @@ class Pooled(Model):
         coefficients, constants = self.classification_functions
         x -= self.centre
         return (coefficients @ x.T).T + constants
+
+    @property
+    def rank(self) -> int:
+        """How many dimensions the densities have."""
+        return self.whitening.rank
+
+    @property
+    def invertible(self) -> bool:
+        return self.whitening.invertible
 
     def observed_distances(self, x: np.ndarray) -> np.ndarray:
         """`squared_distances` on the columns that each row has."""
@@ -172,3 +183,24 @@ def discriminants(model: Pooled, prior: np.ndarray, between_dof: int, tol: float
     directions = directions[:needed].T
     axes = Discriminants(centre, model.whitening.coefficients(directions), svd[:needed], whitened @ directions, rank)
     return axes.flipped(0) if axes.scaling.shape == (1, 1) and axes.scaling[0, 0] < 0 else axes
+
+
+def density_axes(
+    log_densities: np.ndarray, codes: np.ndarray, weights: np.ndarray | None, prior: np.ndarray
+) -> Discriminants:
+    """Canonical axes for any rule: Fisher's discriminants of its log densities, which for an lda are its own.
+
+    Scores are (log_densities - centre) @ scaling, in which a row's constant cancels. There are no axes if the
+    densities do not vary. Each axis points to its longer tail, which owes nothing to the order of rows or groups.
+    """
+    groups = len(prior)
+    least = np.where(np.isfinite(log_densities), log_densities, np.inf).min(axis=1, keepdims=True)
+    z = np.maximum(log_densities, least)  # a group that was left without rows has no density
+    z -= z.mean(axis=1, keepdims=True)
+    moments = group_moments(Columns.of(z), codes, groups, weights=weights).normalised()
+    dof = max(moments.total - groups, 1)
+    metric = whitening(moments, dof, 1e-6)
+    axes = discriminants(Pooled(moments.counts, moments.means, metric, dof), prior, groups - 1, 1e-6)
+    cubes = ((z - axes.centre) @ axes.scaling) ** 3
+    signs = np.where((cubes.sum(axis=0) if weights is None else weights @ cubes) < 0, -1, 1)
+    return replace(axes, scaling=(axes.scaling - axes.scaling.mean(axis=0)) * signs, centroids=axes.centroids * signs)

@@ -37,6 +37,15 @@ class Separate(Model):
     def log_densities(self, x: np.ndarray) -> np.ndarray:
         return (self.squared_distances(x) + self.log_dets) / -2
 
+    @property
+    def rank(self) -> int:
+        """How many dimensions the densities have."""
+        return max(own.rank for own in self.whitenings)
+
+    @property
+    def invertible(self) -> bool:
+        return all(own.invertible for own in self.whitenings)
+
     def _observed(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found = [observed_distances(own, x, mean[None]) for own, mean in zip(self.whitenings, self.means, strict=True)]
         return np.hstack([distances for distances, _ in found]), np.column_stack([log_dets for _, log_dets in found])

@@ -38,8 +38,10 @@ class Whitening:
 
     @cached_property
     def precision(self) -> np.ndarray:
-        """The inverse covariance AA', with a 1 on the diagonal for a column that was left out."""
-        return self.matrix @ self.matrix.T + np.diag(~self.matrix.any(axis=1))
+        """The inverse covariance AA'. Where columns or directions were left out, its diagonal keeps it invertible."""
+        precision = self.matrix @ self.matrix.T
+        diagonal = precision.diagonal()
+        return precision + np.diag((diagonal == 0) + diagonal * (0 if self.invertible else 1e-10))
 
     def apply(self, x: np.ndarray) -> np.ndarray:
         """Whiten centred rows: x @ A."""

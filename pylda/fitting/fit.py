@@ -11,6 +11,7 @@ import pandas as pd
 from pylda.chunks import Parts, is_dask, open_rows
 from pylda.core.columns import Columns
 from pylda.core.decision import BlockDensities, Decision, PriorAndCost, allocate, classify
+from pylda.core.expectation import observed_weights
 from pylda.core.model import unwrapped, widened
 from pylda.core.moments import Moments
 from pylda.core.rank import wholly_constant
@@ -31,7 +32,7 @@ from pylda.fitting.call import (
     unknown_argument,
 )
 from pylda.fitting.prediction import AxisScores, Prediction
-from pylda.fitting.rule import Estimator, RowWork, Rule, as_prediction, joined, require_fit
+from pylda.fitting.rule import Estimator, PredictOptions, RowWork, Rule, as_prediction, joined, require_fit
 from pylda.inputs.arguments import read_flag
 from pylda.methods.choosing import Choosing, choosing
 from pylda.methods.leave_one_out import leave_one_out
@@ -135,6 +136,8 @@ class SampleRule(Rule):
         if not asked.keep_rows and (CV or asked.method.holds_rows):
             raise PyldaError(f"{'CV=True' if CV else asked.method.name} needs the rows: leave out keep_rows=False")
         groups, blueprint, method = rows.groups, rows.blueprint, choosing(asked.method, asked.select)
+        if rows.origin.na_action == "use":
+            _check_gaps(asked.method, rows)
         if method.selector is not None or options_of(asked.method).get("method") == "mle":
             require_sizes(rows, "method='mle'" if method.selector is None else "select")
         moments = rows.moments(method.separate)
@@ -186,9 +189,9 @@ class SampleRule(Rule):
         """The fitted rows, with only the model's columns. For a refit, take ``rows.sample``, which has them all."""
         return self.rows.sample(purpose).narrowed(self.columns)
 
-    def for_rows(self, newdata: NewData | None, work: RowWork[T]) -> T | Parts[T]:
+    def for_rows(self, newdata: NewData | None, work: RowWork[T], gaps: bool = False) -> T | Parts[T]:
         if newdata is not None:
-            return super().for_rows(newdata, work)
+            return super().for_rows(newdata, work, gaps)
         columns = self.columns
         return self.rows.map(
             "A result without newdata",
@@ -215,13 +218,11 @@ class SampleRule(Rule):
             return self._fitted.decision.codes
         return allocate(sample.x, self.left_out()(sample), self.prior_and_cost, sample.blueprint.columns)
 
-    def _predict(
-        self, newdata: NewData | None, prior_and_cost: PriorAndCost, dimen: int | None, method: Estimator
-    ) -> Prediction | Parts[Prediction]:
-        if method != "looCV":
-            return super()._predict(newdata, prior_and_cost, dimen, method)
-        self._refuse_dimen(dimen, method)
-        return self._predict_left_out(prior_and_cost, self._scorer(prior_and_cost.prior))
+    def _predict(self, newdata: NewData | None, options: PredictOptions) -> Prediction | Parts[Prediction]:
+        if options.method != "looCV":
+            return super()._predict(newdata, options)
+        self._refuse_dimen(options)
+        return self._predict_left_out(options.prior_and_cost, self._scorer(options._replace(method="plug-in")))
 
     def _predict_left_out(
         self, prior_and_cost: PriorAndCost, scorer: Callable[[Columns], AxisScores | None]
@@ -241,6 +242,13 @@ class SampleRule(Rule):
     @property
     def learnt(self) -> bool:
         return True
+
+    @property
+    def uses_gaps(self) -> bool:
+        return self.rows.origin.na_action == "use"
+
+    def _could_use_gaps(self) -> bool:
+        return self.asked.method.takes_gaps
 
     def mix(self) -> np.ndarray:
         return super().mix() if self.asked.method.uses_prior else self.moments.weights / self.moments.weights.sum()
@@ -328,12 +336,18 @@ class SampleRule(Rule):
     @property
     def selected(self) -> list[Any]:
         """The terms in use; for a fit to a matrix, its columns."""
-        return self.blueprint.columns.tolist() if self.formula is None else [t.label for t in self.blueprint.terms]
+        return self.blueprint.columns.tolist() if self.formula is None else self.blueprint.selected
 
     @property
     def tuning(self) -> Tuning | None:
         """The search that chose the rule's settings, if there was one."""
         return self.model.tuning()
+
+    @property
+    @internal
+    def components(self) -> np.ndarray | None:
+        """The axes of the principal components, a column each, if the rule was fitted to those."""
+        return None
 
     def _absent(self) -> tuple[str, ...]:
         by_row = ("class_", "posterior", "grouping") if isinstance(self.rows, NoRows) else ()
@@ -346,6 +360,10 @@ class SampleRule(Rule):
         notes = [*origin.notes, *self.method.notes(self.rows.blueprint, self.blueprint)]
         if origin.dropped:
             notes.append(f"{counted(origin.dropped, 'observation')} deleted due to missingness")
+        if origin.usable and self.asked.method.takes_gaps:
+            notes.append(f"na_action='use' would keep {origin.usable:,} of them")
+        if origin.gaps:
+            notes.append(f"{counted(origin.gaps, 'observation')} with gaps, used as far as they go")
         return [Section("", "\n".join(f"({note.strip('()')})" for note in notes))] if notes else []
 
     def _sections(self) -> list[Section]:
@@ -362,6 +380,23 @@ class SampleRule(Rule):
     def _estimate_sections(self) -> list[Section]:
         prior = [Section("Prior probabilities of groups:", self.prior)] if self.asked.method.uses_prior else []
         return [Section("Group means:", self.means), *prior]
+
+
+def _check_gaps(method: Method, rows: Rows) -> None:
+    if not method.takes_gaps:
+        raise PyldaError(
+            f"na_action='use' is for rda, flexda, and an lda or qda that is not robust and has no pca, "
+            f"not for {method.title}"
+        )
+    if rows.origin.gaps and rows.in_memory:
+        sample = rows.head()
+        groups, columns = np.nonzero(observed_weights(sample.x, sample.codes, len(sample.levels)) == 0)
+        if len(groups):
+            raise PyldaError(
+                f"group {listing(sample.levels[groups[:1]])} has no value of "
+                f"{listing(sample.blueprint.sources(columns[groups == groups[0]]))}, so its mean cannot be estimated. "
+                "Leave out that column or that group"
+            )
 
 
 def _prior(asked: FitCall, rows: Rows, moments: Moments) -> np.ndarray:

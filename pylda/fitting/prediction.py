@@ -1,6 +1,6 @@
 """Per-row results, on the caller's index."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeAlias
@@ -11,7 +11,8 @@ import pandas as pd
 from pylda.chunks import Parts, is_dask
 from pylda.core.decision import Decision
 from pylda.data import Groups, RowLabels
-from pylda.display import INTERNAL, Result, Section, label
+from pylda.display import INTERNAL, Result, Section, internal, label
+from pylda.errors import counted
 
 # Rows' scores on some discriminant axes, and the axes' names.
 AxisScores: TypeAlias = tuple[np.ndarray, pd.Index]
@@ -19,7 +20,7 @@ AxisScores: TypeAlias = tuple[np.ndarray, pd.Index]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prediction(Result):
-    """What `predict` returns: one row for each row given. A row with a missing value has missing results.
+    """What `predict` returns: one row for each row given. A row that cannot be allocated has missing results.
 
     Attributes
     ----------
@@ -28,13 +29,14 @@ class Prediction(Result):
     posterior : DataFrame
         The probability of each group.
     x : DataFrame
-        The discriminant scores. Only lda has them.
+        The discriminant scores. Only lda and flexda have them.
     """
 
     decision: Decision = field(metadata=INTERNAL)
     _groups: Groups
     _rows: RowLabels
     _scores: AxisScores | None = None
+    _skips_gaps: bool = False  # whether to say how incomplete rows can be allocated
 
     @cached_property
     def class_(self) -> pd.Series:
@@ -47,8 +49,13 @@ class Prediction(Result):
     @cached_property
     def x(self) -> pd.DataFrame:
         if self._scores is None:
-            raise AttributeError("only the predictions of lda have discriminant scores `x`")
+            raise AttributeError("only the predictions of lda and flexda have discriminant scores `x`")
         return self._rows.frame(self._scores[0].copy("K"), self._scores[1])  # posteriors may yet be read from them
+
+    @internal
+    def called_from(self, threshold: float) -> "Prediction":
+        """The same, but with no class for a row whose highest posterior is under the threshold."""
+        return replace(self, decision=self.decision.called_from(threshold))
 
     def _absent(self) -> tuple[str, ...]:
         return () if self._scores else ("x",)
@@ -69,7 +76,9 @@ class Prediction(Result):
     __array_ufunc__ = None
 
     def _sections(self) -> list[Section]:
-        return _sections(self)
+        skipped = int(np.isnan(self.decision.posterior[:, 0]).sum())
+        note = f"({counted(skipped, 'row')} without results. na_action='use' allocates a row by the values that it has)"
+        return _sections(self) + ([Section("", note)] if skipped and self._skips_gaps else [])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,6 +98,11 @@ class ChunkedPrediction(Result):
     @cached_property
     def x(self) -> Any:
         return self._parts.join(attrgetter("x"))
+
+    @internal
+    def called_from(self, threshold: float) -> "ChunkedPrediction":
+        join = self._parts.join
+        return ChunkedPrediction(Parts(lambda read: join(lambda part: read(part.called_from(threshold)))))
 
     def to_frame(self) -> Any:
         """The fields side by side, as for a `Prediction`."""

@@ -3,32 +3,49 @@
 import os
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import singledispatch
-from typing import ClassVar, Literal, TypeAlias, TypeVar, cast
+from functools import partial, singledispatch
+from typing import ClassVar, Literal, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
-from pylda.chunks import Parts, open_source
+from pylda.chunks import Parts, map_design
 from pylda.core.columns import Columns
-from pylda.core.decision import BlockDensities, PriorAndCost, allocate, classify, of_block
+from pylda.core.decision import (
+    InfiniteValues,
+    LogDensities,
+    PriorAndCost,
+    allocate,
+    classify,
+    densities_of,
+    of_block,
+)
 from pylda.core.model import Model
 from pylda.core.populations import Population
 from pylda.core.regions import Regions, find_regions
 from pylda.core.scoring import ScoringForm
-from pylda.data import Blueprint, Groups, NewData, RowLabels
+from pylda.data import Blueprint, Groups, NaAction, NewData, RowLabels
 from pylda.display import INTERNAL, Result, ResultFrame, internal
-from pylda.errors import PyldaError, check_choice, listing
+from pylda.errors import PyldaError, check_choice, counted, listing, warn
 from pylda.fitting.arguments import Cost, Prior, read_cost, read_prior
 from pylda.fitting.call import explains_r_arguments
 from pylda.fitting.prediction import AxisScores, ChunkedPrediction, Prediction
-from pylda.inputs.arguments import read_flag
+from pylda.inputs.arguments import read_flag, read_number
 
 T = TypeVar("T")
 
 Estimator: TypeAlias = Literal["plug-in", "looCV", "predictive", "debiased", "geisser", "unbiased"]
 # A result for some design rows. It may be sent to other machines, so it holds the estimates and never the fit.
 RowWork: TypeAlias = Callable[[Columns, RowLabels], T]
+
+
+class PredictOptions(NamedTuple):
+    """The checked arguments of `predict`. With `gaps`, an incomplete row is allocated by the values that it has."""
+
+    prior_and_cost: PriorAndCost
+    dimen: int | None = None
+    method: Estimator = "plug-in"
+    gaps: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -67,7 +84,7 @@ class Rule(Result):
     @internal
     def allocate(self, x: Columns, model: Model | None = None) -> np.ndarray:
         """The groups of design rows under this rule's prior and costs, by its own model or by a refitted one."""
-        return allocate(x, of_block((model or self.model).log_densities), self.prior_and_cost, self.blueprint.columns)
+        return allocate(x, densities_of(model or self.model), self.prior_and_cost, self.blueprint.columns)
 
     @explains_r_arguments
     def predict(
@@ -78,6 +95,8 @@ class Rule(Result):
         dimen: int | None = None,
         method: Estimator = "plug-in",
         cost: Cost = None,
+        na_action: NaAction | None = None,
+        threshold: float | None = None,
     ) -> Prediction:
         """Allocate cases to groups. See `pylda.predict`."""
         check_choice("method", method, self._estimators)
@@ -88,29 +107,50 @@ class Rule(Result):
             self.prior_and_cost.prior if prior is None else read_prior(prior, levels, declared),
             self.prior_and_cost.cost if cost is None else read_cost(cost, levels, declared),
         )
-        return as_prediction(self._predict(newdata, prior_and_cost, dimen, method))
+        if na_action is not None:
+            check_choice("na_action", str(na_action).removeprefix("na."), ("use", "omit", "exclude", "pass"))
+        gaps = self.uses_gaps if na_action is None else na_action in ("use", "na.use")
+        least = None if threshold is None else read_number("threshold", threshold, 0, 1, "a probability, from 0 to 1")
+        found = as_prediction(self._predict(newdata, PredictOptions(prior_and_cost, dimen, method, gaps)))
+        return found if least is None else found.called_from(least)
 
-    def _predict(
-        self, newdata: NewData | None, prior_and_cost: PriorAndCost, dimen: int | None, method: Estimator
-    ) -> Prediction | Parts[Prediction]:
-        return self.for_rows(newdata, self._predictor(prior_and_cost, dimen, method))
+    @property
+    @internal
+    def uses_gaps(self) -> bool:
+        """Whether it allocates incomplete rows by default."""
+        return False
 
-    def _predictor(self, prior_and_cost: PriorAndCost, dimen: int | None, method: Estimator) -> RowWork[Prediction]:
+    def _predict(self, newdata: NewData | None, options: PredictOptions) -> Prediction | Parts[Prediction]:
+        return self.for_rows(newdata, self._predictor(options), options.gaps)
+
+    def _predictor(self, options: PredictOptions) -> RowWork[Prediction]:
         """The one path from design rows to their decision."""
-        self._refuse_dimen(dimen, method)
-        densities, scorer = self._densities(method), self._scorer(prior_and_cost.prior)
-        names, groups = self.blueprint.columns, self.groups
-        return lambda x, labels: Prediction(classify(x, densities, prior_and_cost, names), groups, labels, scorer(x))
+        self._refuse_dimen(options)
+        densities, scorer = of_block(self._densities(options.method), self._with_gaps(options)), self._scorer(options)
+        names, groups, prior_and_cost = self.blueprint.columns, self.groups, options.prior_and_cost
+        skips = not options.gaps and self._could_use_gaps()
 
-    def _refuse_dimen(self, dimen: int | None, method: Estimator) -> None:
-        if dimen is not None:
+        def work(x: Columns, labels: RowLabels) -> Prediction:
+            return Prediction(classify(x, densities, prior_and_cost, names), groups, labels, scorer(x), skips)
+
+        return work
+
+    def _could_use_gaps(self) -> bool:
+        return False
+
+    def _refuse_dimen(self, options: PredictOptions) -> None:
+        if options.dimen is not None:
             raise PyldaError("dimen applies to lda only")
 
-    def _densities(self, method: Estimator) -> BlockDensities:
+    def _densities(self, method: Estimator) -> LogDensities:
         """The log densities by one of the rule's `_estimators`."""
-        return of_block(self.model.log_densities)
+        return self.model.log_densities
 
-    def _scorer(self, prior: np.ndarray) -> Callable[[Columns], AxisScores | None]:
+    def _with_gaps(self, options: PredictOptions) -> LogDensities | None:
+        """The log densities of rows with gaps, if those are to be allocated."""
+        return self.model.log_densities_with_gaps if options.gaps else None
+
+    def _scorer(self, options: PredictOptions) -> Callable[[Columns], AxisScores | None]:
         """A function from design rows to their scores, for a rule that has discriminant axes."""
         return lambda x: None
 
@@ -120,20 +160,11 @@ class Rule(Result):
         return self.model.scoring_form()
 
     @internal
-    def for_rows(self, newdata: NewData | None, work: RowWork[T]) -> T | Parts[T]:
+    def for_rows(self, newdata: NewData | None, work: RowWork[T], gaps: bool = False) -> T | Parts[T]:
         """Apply `work` to the design of some rows: to all of them at once, or to each chunk."""
         if newdata is None:
             raise PyldaError("newdata is needed: this rule was not fitted to any rows")
-        blueprint = self.blueprint
-
-        def on(rows: NewData) -> T:
-            x, index = blueprint.apply(rows)
-            return work(x, RowLabels(index))
-
-        if (source := open_source(newdata)) is None:
-            return on(newdata)
-        empty = work(Columns.of(np.empty((0, len(blueprint.columns)))), RowLabels(pd.RangeIndex(0)))
-        return source.map(on, empty, list(map(str, blueprint.variables)))
+        return map_design(self.blueprint, newdata, partial(_despite_infinities, work, self.blueprint), gaps)
 
     def save(self, path: str | os.PathLike[str], allow_rows: bool = False) -> None:
         """Write the fit to one JSON file, which `pylda.load` reads in this release or a later one.
@@ -200,6 +231,20 @@ def require_fit(purpose: str, given: object, kind: type[Kind]) -> Kind:
     return fit
 
 
+def _despite_infinities(work: RowWork[T], blueprint: Blueprint, x: Columns, labels: RowLabels) -> T:
+    """Take infinite values as missing, so that they do not cost the other rows. The work finds them at no cost."""
+    try:
+        return work(x, labels)
+    except InfiniteValues:
+        values = x.block()
+        rows = (infinite := np.isinf(values)).any(axis=1)
+        if rows.all():
+            raise
+    names, example = listing(blueprint.sources(np.flatnonzero(infinite.any(axis=0)))), labels.index[rows.argmax()]
+    warn(f"{names} is infinite in {counted(int(rows.sum()), 'row')}, such as row {example}, and is taken as missing")
+    return work(Columns.of(np.where(infinite, np.nan, values)), labels)
+
+
 def as_prediction(found: Prediction | Parts[Prediction]) -> Prediction:
     return cast(Prediction, ChunkedPrediction(found)) if isinstance(found, Parts) else found
 
@@ -218,6 +263,8 @@ def predict(
     dimen: int | None = None,
     method: Estimator = "plug-in",
     cost: Cost = None,
+    na_action: NaAction | None = None,
+    threshold: float | None = None,
 ) -> Prediction:
     """Allocate cases to groups, with any fit or rule.
 
@@ -238,6 +285,10 @@ def predict(
     cost : matrix, DataFrame or nested dict, optional
         The cost of allocating a case of the row's group to the column's. Each case goes to the group of least
         expected cost; posteriors are unchanged.
+    na_action : {"use", "omit"}, optional
+        Allocate an incomplete row by the values that it has, or give it missing results. By default, as the fit did.
+    threshold : float, optional
+        Give no class to a row whose highest posterior is under this. Its posteriors stay.
 
     Returns
     -------
@@ -251,4 +302,6 @@ def predict(
     >>> predict(fit, {"Petal.Length": 4.5, "Petal.Width": 1.4}).class_.tolist()
     ['versicolor']
     """
-    return require_fit("predict", fit, Rule).predict(newdata, prior=prior, dimen=dimen, method=method, cost=cost)
+    return require_fit("predict", fit, Rule).predict(
+        newdata, prior, dimen=dimen, method=method, cost=cost, na_action=na_action, threshold=threshold
+    )

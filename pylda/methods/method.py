@@ -66,10 +66,6 @@ class Method(Protocol):
         """The method, with those defaults filled in that depend on the whole sample and that refits must keep."""
         return self
 
-    def fixed_at(self, model: Any) -> "Method":
-        """The method, with the settings that it chose for this model held fixed."""
-        return self
-
     def screened(self) -> "Method":
         """The method with ``select="auto"``."""
         raise PyldaError(f"select='auto' is for rda. For {self.name}, give a number of terms, or 'forward'")

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from pylda.core.columns import Columns
-from pylda.core.decision import BlockDensities, PriorAndCost, classify, of_block
+from pylda.core.decision import LogDensities, classify, map_blocks, of_block
 from pylda.core.moments import ROUNDING, Moments
 from pylda.core.pooled import Discriminants, Pooled, discriminants
 from pylda.core.scoring import ScoringForm
-from pylda.core.whitening import squared_norms
+from pylda.core.whitening import squared_norms, whitening
 from pylda.data import Blueprint, DataLike, MatrixLike, RowLabels
 from pylda.data.no_rows import Statistics
 from pylda.display import INTERNAL, ResultFrame, Section, internal
@@ -21,12 +21,12 @@ from pylda.errors import PyldaError, check_count, listing
 from pylda.fitting.arguments import Prior
 from pylda.fitting.call import FitOptions, explains_r_arguments
 from pylda.fitting.prediction import AxisScores, Prediction
-from pylda.fitting.rule import Estimator, RowWork, require_fit
+from pylda.fitting.rule import Estimator, PredictOptions, RowWork, require_fit
 from pylda.inputs.arguments import Seed
 from pylda.rules.normal import predictive
-from pylda.rules.normal.fit import GaussianFit
+from pylda.rules.normal.fit import GaussianFit, refuse_gaps
 from pylda.rules.normal.methods import POOLED_TOL, Estimate, Linear, NormalMethod, Shrinkage
-from pylda.rules.normal.projection import nearest_centroid, project
+from pylda.rules.normal.projection import expected_rows, nearest_centroid, project
 
 
 @explains_r_arguments
@@ -40,6 +40,7 @@ def lda(
     tol: float = POOLED_TOL,
     shrinkage: Shrinkage = 0,
     seed: Seed = None,
+    pca: float | None = None,
     **options: Unpack[FitOptions],
 ) -> "LDA":
     """Linear discriminant analysis: ``lda(formula, data)`` or ``lda(x, grouping)``.
@@ -67,12 +68,18 @@ def lda(
         unless the group means clearly differ along them.
     subset : mask, positions or str, optional
         The rows to fit: a boolean mask, 0-based positions, or an R condition such as ``"Year < 2005"``.
-    na_action : {"omit", "exclude", "fail"}
-        Drop rows with missing values; drop them but keep their places in per-row results; or refuse them.
+    na_action : {"omit", "exclude", "fail", "use"}
+        Drop rows with missing values; drop them but keep their places in per-row results; refuse them; or fit and
+        allocate each row by the values that it has.
     shrinkage : float or "auto"
         Pull the covariance toward its diagonal, from 0 (not at all) to 1. ``"auto"`` is chosen as `rda` does.
     seed : int or Generator, optional
         For ``method="mve"``.
+    pca : int or float, optional
+        Fit to this many principal components, or to those with this share of the variance. The columns are not
+        scaled. Every refit finds the components again.
+    by : column name or vector, optional
+        The unit, such as a subject, that each row belongs to. Tuning, `CV` and every judgement hold out whole units.
     freq, weights : column name or vector, optional
         How many cases each row stands for; or its relative weight, as in a survey.
     select : {"forward", "backward", "stepwise"} or int, optional
@@ -93,7 +100,7 @@ def lda(
     >>> int((fit.class_ != fit.grouping).sum())
     3
     """
-    return LDA.learn(Linear(method, nu, tol, shrinkage, seed), formula, data, prior=prior, **options)
+    return LDA.learn(Linear(method, nu, tol, shrinkage, seed, pca), formula, data, prior=prior, **options)
 
 
 @cache
@@ -140,40 +147,56 @@ class LDA(GaussianFit):
             return _discriminants(self.model, prior, self.options())
         return self.axes.centred(self.model.means, prior)
 
-    def _predictor(self, prior_and_cost: PriorAndCost, dimen: int | None, method: Estimator) -> RowWork[Prediction]:
-        """Most estimators need only the scores, so the rows are projected once and decided from those."""
+    def _predictor(self, options: PredictOptions) -> RowWork[Prediction]:
+        """Most estimators need only the scores, so complete rows are projected once and decided from those."""
+        prior_and_cost, dimen, method, gaps = options
         self._check_estimator(method)
         if method in _IN_ALL_DIMENSIONS:
-            return super()._predictor(prior_and_cost, dimen, method)
+            return super()._predictor(options)
         axes, groups, names = self._axes_under(prior_and_cost.prior), self.groups, self.blueprint.columns
         model, shown = self.model, axes.rank
         if dimen is not None:
             shown = min(check_count("dimen", dimen), shown)
             axes = axes if method == "predictive" else axes.first(shown)  # as in MASS
+        plain = method == "plug-in" and dimen is None
+        with_gaps = super()._predictor(options) if gaps and plain else refuse_gaps
 
         def work(x: Columns, labels: RowLabels) -> Prediction:
             scores = project(x, axes.centre, axes.scaling, names)
+            if gaps and np.isnan(scores[:, 0]).any():
+                return with_gaps(x, labels)
             if method in _ON_SCORES:
                 densities = of_block(partial(_ON_SCORES[method], model, axes))
                 decision = classify(Columns.of(scores), densities, prior_and_cost, axis_names(len(axes.svd)))
             else:  # The scores are ours, so classes and posteriors can wait until they are read.
                 decision = nearest_centroid(scores, axes.centroids, prior_and_cost)
-            return Prediction(decision, groups, labels, (scores[:, :shown], axis_names(shown)))
+            return Prediction(decision, groups, labels, (scores[:, :shown], axis_names(shown)), not gaps)
 
         return work
 
-    def _refuse_dimen(self, dimen: int | None, method: Estimator) -> None:
-        if dimen is not None:
-            raise PyldaError(f"method={method!r} uses every dimension, so it takes no dimen")
+    def _refuse_dimen(self, options: PredictOptions) -> None:
+        if options.dimen is not None:
+            raise PyldaError(f"method={options.method!r} uses every dimension, so it takes no dimen")
 
-    def _densities(self, method: Estimator) -> BlockDensities:
+    def _densities(self, method: Estimator) -> LogDensities:
         if method == "unbiased" and (least := len(self.model.counts) + self.model.whitening.rank + 2) > self.N:
             raise PyldaError(f"method='unbiased' needs at least {least} rows, not {self.N}")
-        return of_block(partial(_IN_ALL_DIMENSIONS[method], self.model))
+        return partial(_IN_ALL_DIMENSIONS[method], self.model) if method != "plug-in" else self.model.log_densities
 
-    def _scorer(self, prior: np.ndarray) -> Callable[[Columns], AxisScores]:
-        axes, names = self._axes_under(prior), self.blueprint.columns
-        return lambda x: (project(x, axes.centre, axes.scaling[:, : axes.rank], names), axis_names(axes.rank))
+    def _scorer(self, options: PredictOptions) -> Callable[[Columns], AxisScores]:
+        """An incomplete row gets the scores that it is expected to have, given its values."""
+        prior, names, model = options.prior_and_cost.prior, self.blueprint.columns, self.model
+        axes, densities = self._axes_under(prior), self._with_gaps(options)
+        centre, scaling, shown = axes.centre, axes.scaling[:, : axes.rank], axis_names(axes.rank)
+        if densities is None:
+            return lambda x: (project(x, centre, scaling, names), shown)
+        if not model.invertible:  # what the whitening leaves out still tells one column from the others
+            model = replace(model, whitening=whitening(self.moments, model.dof, 0, shrinkage=1e-7))
+        scores = of_block(
+            lambda x: (x - centre) @ scaling,
+            lambda x: (expected_rows(model, prior, x, densities(x)) - centre) @ scaling,
+        )
+        return lambda x: (map_blocks(x, scores, len(shown), names), shown)
 
     def scoring_form(self) -> ScoringForm:
         """Centred under the prior, as scikit-learn's coefficients are."""

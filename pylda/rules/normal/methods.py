@@ -3,7 +3,8 @@
 import math
 import numbers
 import sys
-from dataclasses import dataclass
+from abc import abstractmethod
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
@@ -23,6 +24,8 @@ from pylda.data import Blueprint, Sample
 from pylda.errors import PyldaError, check_choice, counted, listing, warn
 from pylda.inputs.arguments import Seed, read_number, read_seed
 from pylda.methods.method import Method
+from pylda.rules.normal.components import check_pca, in_columns, on_components, principal_components
+from pylda.rules.normal.projection import project
 from pylda.rules.normal.robust import mve_moments, t_moments, with_trimmed_means
 from pylda.rules.normal.shrinkage import PooledLeftOut, SeparateLeftOut
 from pylda.rules.rda.tuner import LINEAR, Tuner, honest_left_out, quadratic_scope, require_variation
@@ -42,6 +45,7 @@ class NormalMethod(Method):
     tol: float = POOLED_TOL
     shrinkage: Shrinkage = 0
     seed: Seed | np.random.SeedSequence = None
+    pca: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, ("moment", "mle", "t", "mve"))
@@ -49,6 +53,8 @@ class NormalMethod(Method):
         read_number("tol", self.tol, 0, math.nextafter(1, 0), "at least 0 and below 1")
         if self.shrinkage is not None and not self.tunes:
             read_number("shrinkage", self.shrinkage, 0, 1, "from 0 to 1, or 'auto'")
+        if self.pca is not None:
+            check_pca(self.pca)
         if self.shrinkage and self.robust:
             raise PyldaError(f"shrinkage goes with method 'moment' or 'mle', not {self.method!r}")
         if isinstance(self.seed, numbers.Integral):
@@ -83,14 +89,60 @@ class NormalMethod(Method):
 
     @property
     def takes_gaps(self) -> bool:
-        return not self.robust
+        return not self.robust and not self.pca
 
     @property
     def title(self) -> str:
         return "shrinkage='auto'" if self.tunes else f"method={self.method!r}" if self.robust else self.name
 
+    def fit(self, sample: Sample) -> Any:
+        if not self.pca:
+            return self._fit(sample)
+        moments = sample.moments(self.separate)
+        if self.needs_only_moments:
+            return self.from_moments(moments, sample.levels, sample.blueprint)
+        axes = principal_components(moments, self.pca)
+        scores = Columns.of(project(sample.x, np.zeros(len(axes)), axes, sample.blueprint.columns))
+        model = self._fit(replace(sample, x=scores, blueprint=on_components(moments, axes)[1]))
+        return self._in_columns(model, moments.means + (model.means - moments.means @ axes) @ axes.T, axes)
+
+    def from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Any:
+        if not self.pca:
+            return self._from_moments(moments, levels, blueprint)
+        axes = principal_components(moments, self.pca)
+        scores, names = on_components(moments, axes)
+        return self._in_columns(self._from_moments(scores, levels, names), moments.means, axes)
+
+    def review(self, model: Any, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
+        if self.pca:
+            moments, blueprint = on_components(moments, principal_components(moments, self.pca))
+            if self.pca > (count := len(blueprint.columns)):
+                raise PyldaError(f"pca is {self.pca:g}, but the rows have only {counted(count, 'principal component')}")
+        self._review(model, moments, blueprint)
+
+    def left_out(self, model: Any, sample: Sample, moments: Moments) -> BlockDensities | None:
+        """With `pca`, every refit finds the components again, so there is no closed form."""
+        return None if self.pca else self._left_out(model, sample, moments)
+
+    @abstractmethod
+    def _fit(self, sample: Sample) -> Any:
+        """`fit`, to the columns as they are given. The next three likewise know nothing of `pca`."""
+
+    @abstractmethod
+    def _from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Any: ...
+
+    @abstractmethod
+    def _left_out(self, model: Any, sample: Sample, moments: Moments) -> BlockDensities | None: ...
+
+    def _review(self, model: Any, moments: Moments, blueprint: Blueprint) -> None:
+        return
+
+    @abstractmethod
+    def _in_columns(self, model: Any, means: np.ndarray, axes: np.ndarray) -> Any:
+        """A model of the scores on these components, as one of the columns, with these means."""
+
     def plain_normal(self) -> tuple[int, float] | None:
-        return None if self.shrinkage or self.robust else (int(self.method != "mle"), self.tol)
+        return None if self.shrinkage or self.robust or self.pca else (int(self.method != "mle"), self.tol)
 
     def check_left_out(self, model: Any, levels: pd.Index) -> None:
         """Refuse a model that cannot be estimated without one of its rows."""
@@ -124,10 +176,13 @@ class Linear(NormalMethod):
 
     name = "lda"
 
-    def from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Pooled:
+    def _from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Pooled:
         moments = moments.normalised()
         dof = moments.total if self.method == "mle" else moments.within_dof
         return self._pooled(moments, moments, dof)
+
+    def _in_columns(self, model: Pooled, means: np.ndarray, axes: np.ndarray) -> Pooled:
+        return replace(model, means=means, whitening=in_columns(model.whitening, axes))
 
     def _pooled(self, ordinary: Moments, estimates: Moments, dof: float) -> Pooled:
         # R's signs come from scaling each column by its ordinary spread within groups, on N - 1 degrees of freedom.
@@ -135,7 +190,7 @@ class Linear(NormalMethod):
         metric = whitening(estimates, max(dof, 1), self.tol, shrinkage=self.fixed_shrinkage, spread=spread)
         return Pooled(ordinary.counts, estimates.means, metric, dof)
 
-    def fit(self, sample: Sample) -> Pooled:
+    def _fit(self, sample: Sample) -> Pooled:
         if self.tunes:
             return Tuner(sample, LINEAR).pooled()
         moments, x, codes = sample.moments(False), sample.x, sample.codes
@@ -146,9 +201,9 @@ class Linear(NormalMethod):
             core = self._mve_moments(x, codes, moments, sample.blueprint)
             dof = core.total - int(np.count_nonzero(moments.counts))
             return self._pooled(moments, with_trimmed_means(x, codes, core, self.tol), dof)
-        return self.from_moments(moments, sample.levels, sample.blueprint)
+        return self._from_moments(moments, sample.levels, sample.blueprint)
 
-    def review(self, model: Pooled, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
+    def _review(self, model: Pooled, moments: Moments, blueprint: Blueprint) -> None:
         if self.tunes:
             return
         check_pooled(moments, blueprint)
@@ -170,7 +225,7 @@ class Linear(NormalMethod):
         else:
             warn(f"variables are collinear: {names}. The redundant direction is ignored; rda suits such data")
 
-    def left_out(self, model: Pooled, sample: Sample, moments: Moments) -> BlockDensities | None:
+    def _left_out(self, model: Pooled, sample: Sample, moments: Moments) -> BlockDensities | None:
         if self.tunes:
             return honest_left_out(sample, LINEAR)
         if self.shrinkage:
@@ -204,13 +259,16 @@ class Quadratic(NormalMethod):
     def separate(self) -> bool:
         return True
 
-    def fit(self, sample: Sample) -> Separate:
+    def _fit(self, sample: Sample) -> Separate:
         if self.tunes:
             return Tuner(sample, quadratic_scope(sample)).separate()
         return self._estimate(sample.moments(True), sample.levels, sample.blueprint, sample)
 
-    def from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Separate:
+    def _from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Separate:
         return self._estimate(moments, levels, blueprint, None)
+
+    def _in_columns(self, model: Separate, means: np.ndarray, axes: np.ndarray) -> Separate:
+        return replace(model, means=means, whitenings=tuple(in_columns(own, axes) for own in model.whitenings))
 
     def _estimate(self, moments: Moments, levels: pd.Index, blueprint: Blueprint, sample: Sample | None) -> Separate:
         (groups, p), rows = moments.means.shape, None if self.needs_only_moments else sample
@@ -278,7 +336,7 @@ class Quadratic(NormalMethod):
     def check_left_out(self, model: Separate, levels: pd.Index) -> None:
         self.require_rows(model, levels, 3 if self.shrinkage else model.means.shape[1] + 2, "leave-one-out")
 
-    def left_out(self, model: Separate, sample: Sample, moments: Moments) -> BlockDensities | None:
+    def _left_out(self, model: Separate, sample: Sample, moments: Moments) -> BlockDensities | None:
         if self.tunes:
             return honest_left_out(sample, quadratic_scope(sample))
         self.check_left_out(model, sample.levels)

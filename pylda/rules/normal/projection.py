@@ -8,6 +8,8 @@ import numpy as np
 from pylda.core.blocks import BLOCK_CELLS, in_parallel, row_blocks
 from pylda.core.columns import Columns
 from pylda.core.decision import TIE, Decision, PriorAndCost, code_type, complete_block, decide, one_of_two
+from pylda.core.gaps import filled
+from pylda.core.pooled import Pooled
 
 # Projecting before centring loses as many digits as the projected centre has. Up to three are not missed.
 _LARGEST_OFFSET = 1e3
@@ -47,6 +49,14 @@ def project(x: Columns, centre: np.ndarray, matrix: np.ndarray, names: Sequence[
 
     _each_block(fill, n, p + len(weights))
     return scores.T
+
+
+def expected_rows(model: Pooled, prior: np.ndarray, x: np.ndarray, log_densities: np.ndarray) -> np.ndarray:
+    """Rows with each gap at its expected value, given the row's other values and its densities but not its group."""
+    posterior = np.empty((len(prior), len(x)))
+    with np.errstate(divide="ignore"):
+        decide(log_densities.T + np.log(prior)[:, None], None, posterior)
+    return filled(model.whitening, x, posterior.T @ model.means)
 
 
 def nearest_centroid(scores: np.ndarray, centroids: np.ndarray, prior_and_cost: PriorAndCost) -> Decision:

@@ -8,7 +8,7 @@ from typing import Self, Unpack
 import numpy as np
 import pandas as pd
 
-from pylda.core.decision import BlockDensities, of_block
+from pylda.core.decision import LogDensities
 from pylda.core.moments import group_rows
 from pylda.core.separate import Separate, householder_signs, triangular_scaling
 from pylda.data import DataLike, MatrixLike
@@ -34,6 +34,7 @@ def qda(
     tol: float = SEPARATE_TOL,
     shrinkage: Shrinkage = 0,
     seed: Seed = None,
+    pca: float | None = None,
     **options: Unpack[FitOptions],
 ) -> "QDA":
     """Quadratic discriminant analysis: ``qda(formula, data)`` or ``qda(x, grouping)``.
@@ -54,7 +55,7 @@ def qda(
     >>> int((fit.class_ != fit.grouping).sum())
     4
     """
-    return QDA.learn(Quadratic(method, nu, tol, shrinkage, seed), formula, data, prior=prior, **options)
+    return QDA.learn(Quadratic(method, nu, tol, shrinkage, seed, pca), formula, data, prior=prior, **options)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -78,14 +79,14 @@ class QDA(GaussianFit):
     # R's signs of each group's scaling depend on its first rows, so they are noted when the rows are let go.
     signs: np.ndarray | None = field(default=None, metadata=INTERNAL)
 
-    def _densities(self, method: Estimator) -> BlockDensities:
+    def _densities(self, method: Estimator) -> LogDensities:
         self._check_estimator(method)
         if method not in _ESTIMATORS:
             return super()._densities(method)
         groups, p = self.model.means.shape
         least = {"unbiased": p + 3, "debiased": groups + 1}.get(method, 0)
         self.options().require_rows(self.model, self.groups.levels, least, f"method={method!r}")
-        return of_block(partial(_ESTIMATORS[method], self.model))
+        return partial(_ESTIMATORS[method], self.model)
 
     @property
     def ldet(self) -> pd.Series:
@@ -102,7 +103,7 @@ class QDA(GaussianFit):
         if self.signs is not None:
             return self.signs
         signs = np.ones((groups, p))
-        if isinstance(self.rows, NoRows):
+        if isinstance(self.rows, NoRows) or self.rows.origin.gaps or self.options().pca:
             return signs
         head = self.rows.head().narrowed(self.columns)
         for k, rows in enumerate(group_rows(head.codes, groups)):
@@ -119,16 +120,12 @@ class QDA(GaussianFit):
 
     @cached_property
     def scaling(self) -> dict[Hashable, pd.DataFrame]:
-        """For each group, the upper triangular matrix that whitens it: R's ``scaling[, , k]``."""
-        names = self.blueprint.columns
-        return {
-            level: pd.DataFrame(
-                triangular_scaling(metric) * signs + 0.0, names.view(), pd.RangeIndex(1, len(names) + 1)
-            )
-            for level, metric, signs in zip(
-                self.groups.levels.tolist(), self.model.whitenings, self._signs(), strict=True
-            )
-        }
+        """For each group, the matrix that whitens it: R's ``scaling[, , k]``. It is triangular, except with `pca`."""
+        found = {}
+        for level, metric, signs in zip(self.groups.levels.tolist(), self.model.whitenings, self._signs(), strict=True):
+            matrix = metric.matrix.copy() if self.options().pca else triangular_scaling(metric) * signs + 0.0
+            found[level] = pd.DataFrame(matrix, self.blueprint.columns.view(), pd.RangeIndex(1, matrix.shape[1] + 1))
+        return found
 
 
 _ESTIMATORS = {
