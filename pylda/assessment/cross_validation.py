@@ -1,33 +1,40 @@
 """Each row's class and posteriors from a rule that was fitted without it."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from pylda.assessment.error_rates import weighted_error
+from pylda.assessment.error_rates import group_mean, weighted_error
 from pylda.assessment.fitted import Judged
-from pylda.assessment.folds import DEFAULT_FOLDS, OutOfFold, check_no_repeats, read_folding
+from pylda.assessment.folds import OutOfFold, read_folding
 from pylda.assessment.marks import Folds
 from pylda.assessment.performance.outcomes import Outcomes
 from pylda.assessment.printing import footnotes, square
-from pylda.assessment.trial import Trial
-from pylda.core.decision import PriorAndCost, allocate
-from pylda.data import ColumnLike, Factor, Groups, RowLabels
+from pylda.assessment.trial import Trial, counts_of, shares
+from pylda.core.decision import PriorAndCost, classify
+from pylda.core.model import widened
+from pylda.data import ColumnLike, Groups, RowLabels
 from pylda.display import INTERNAL, Result, Section, Table
+from pylda.errors import PyldaError
 from pylda.fitting.arguments import Cost, read_cost
+from pylda.methods.refits import DEFAULT_FOLDS
 from pylda.methods.splits import RandomSeed, read_generator
 
 _MOST_PRINTED_GROUPS = 30
+_MOST_POSTERIORS = 10**8
+# Without a closed form, a judgement that names no scheme leaves out this many rows at most one by one.
+_MOST_SINGLE_REFITS = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(Result):
     """What `cross_validate` returns. `confusion`, `roc`, `calibration` and `plot` take it.
 
-    The fields with a value for each row are those of the first repeat.
+    The figures are of all the repeats. The fields with a value for each row come from the first split that tested it,
+    and are missing if none did.
 
     Attributes
     ----------
@@ -43,7 +50,9 @@ class CrossValidation(Result):
     repeats: pd.DataFrame
     matrix: Table
     outcomes: Outcomes = field(metadata=INTERNAL)
-    _first: OutOfFold
+    _first: np.ndarray | slice  # of the outcomes
+    _folds: tuple[np.ndarray, Sequence[Hashable]]  # each row's, and their names
+    _freq: np.ndarray | None
     _groups: Groups
     _labels: RowLabels
     _response: str | None
@@ -57,12 +66,12 @@ class CrossValidation(Result):
     @property
     def log_loss(self) -> float:
         """The mean of minus the log of the true group's posterior."""
-        return float(self.repeats["log_loss"].mean())
+        return self.outcomes.losses()[0]
 
     @property
     def brier(self) -> float:
         """The mean squared error of the posteriors: of one group's if there are two, and otherwise of all, summed."""
-        return float(self.repeats["brier"].mean())
+        return self.outcomes.losses()[1]
 
     @property
     def spread(self) -> pd.Series:
@@ -72,34 +81,33 @@ class CrossValidation(Result):
     @property
     def class_(self) -> pd.Series:
         """Each row's allocated group."""
-        return self._labels.classes(self._first.allocated, self._groups, None)
+        return self._labels.classes(self.outcomes.allocated[self._first], self._groups, None)
 
     @cached_property
     def posterior(self) -> pd.DataFrame:
         """Each row's probability of each group."""
-        return self._labels.frame(self.outcomes.scores.copy("K"), self._groups.levels)
+        return self._labels.frame(self.outcomes.scores[self._first].copy("K"), self._groups.levels)
 
     @property
     def grouping(self) -> pd.Series:
         """Each row's true group."""
-        return self._labels.classes(self.outcomes.codes, self._groups, self._response)
+        return self._labels.classes(self.outcomes.codes[self._first], self._groups, self._response)
 
     @property
     def fold(self) -> pd.Series:
         """Each row's fold: its number from 1, or its label in `folds` or `by`."""
-        folds = self._first.folds
-        codes = self._for_rows(folds.codes.astype(float), "fold").fillna(-1).astype(np.intp)
-        return codes.map(pd.Series(folds.levels))
+        codes = self._for_rows(self._folds[0].astype(float), "fold").fillna(-1).astype(np.intp)
+        return codes.map(pd.Series(self._folds[1]))
 
     @property
     def freq(self) -> pd.Series | None:
         """The cases that each row stands for, if the fit has frequencies and the folds keep each row whole."""
-        return None if self.outcomes.frequencies is None else self._for_rows(self.outcomes.frequencies, "freq")
+        return None if self._freq is None else self._for_rows(self._freq, "freq")
 
     @property
     def weights(self) -> pd.Series | None:
         """Each row's weight, if the fit has weights."""
-        return None if self.outcomes.weights is None else self._for_rows(self.outcomes.weights, "weights")
+        return None if self.outcomes.weights is None else self._for_rows(self.outcomes.weights[self._first], "weights")
 
     @cached_property
     def effective_size(self) -> float | None:
@@ -116,7 +124,7 @@ class CrossValidation(Result):
         title = f"Out-of-fold results for {self.outcomes.counts.sum():,} cases, by {self.scheme}"
         sections = [Section(f"{title}, repeated {count:,} times:" if count > 1 else f"{title}:", figures.round(5))]
         if len(self.matrix) <= _MOST_PRINTED_GROUPS:
-            heading = "Confusion table of the first repeat:" if count > 1 else "Confusion table:"
+            heading = "Mean confusion table:" if count > 1 else "Confusion table:"
             sections.append(Section(heading, square(self.outcomes.table(), self._groups.levels), digits=4))
         return sections + footnotes(self._notes, reweighted=self.outcomes.reweighted)
 
@@ -126,6 +134,7 @@ def cross_validate(
     k: int | None = DEFAULT_FOLDS,
     *,
     repeats: int = 1,
+    train: float | None = None,
     by: ColumnLike | None = None,
     folds: Folds | None = None,
     cost: Cost = None,
@@ -140,14 +149,16 @@ def cross_validate(
     fit : SampleRule
         Any rule fitted to a sample, or the result of `stepwise` or `greedy_wilks`.
     k : int or None
-        The number of folds, over which each group is spread evenly. None leaves out one row, or one unit, at a time.
+        The number of folds, over which each group is spread evenly. None does as ``CV=True`` does.
     repeats : int
-        How many times to draw the folds.
+        How many times to draw the folds, or the holdout.
+    train : float, optional
+        In place of folds, train on this share of each group, such as 0.75, and test the rest.
     by : column name or vector, optional
-        The unit, such as a subject, whose rows stay in one fold. The column is left out of ``.``.
+        The unit, such as a subject, whose rows stay in one fold; by default the fit's. The column is left out of ``.``.
     folds : column name, vector, list or splitter, optional
-        Your own folds, in place of `k`: a label for each row, a list of each fold's positions, or a scikit-learn
-        splitter or its (train, test) pairs.
+        Your own folds, in place of `k`: a label for each row, a list of each fold's positions, or any
+        scikit-learn splitter or list of (train, test) positions.
     cost : matrix, optional
         Allocate by the least expected cost, as in `predict`.
     seed : int or Generator, optional
@@ -163,37 +174,76 @@ def cross_validate(
     groups, prior_and_cost = trial.fit.groups, trial.fit.prior_and_cost
     if cost is not None:
         prior_and_cost = replace(prior_and_cost, cost=read_cost(cost, groups.levels, groups.declared))
-    if k is None and trial.by is None and folds is None:
-        check_no_repeats(repeats, "k=None")
+    if (folding := read_folding(trial, k, repeats, train, rng)) is None:
         return _gathered(trial, "leave-one-out", prior_and_cost, [_each_row(trial, prior_and_cost)])
-    folding = read_folding(trial, k, repeats, rng)
-    return _gathered(
-        folding.trial, folding.scheme, prior_and_cost, folding.allocations(prior_and_cost, posteriors=True)
-    )
+    if repeats > 1 and repeats * (1 - (train or 0)) * len(trial.sample.codes) * len(groups.levels) > _MOST_POSTERIORS:
+        raise PyldaError(
+            f"{repeats:,} repeats would keep over {_MOST_POSTERIORS:,} posteriors: ask for fewer, or use error_rate"
+        )
+    return _gathered(folding.trial, folding.scheme, prior_and_cost, folding.results(prior_and_cost))
+
+
+def held_out(fit: Judged, by: ColumnLike | None = None) -> CrossValidation:
+    """A fit's rows as ``CV=True`` allocates them; or by folds that nothing random decides, if that would take long."""
+    trial = Trial.of("Judging held-out rows", fit, by)
+    fit, sample = trial.fit, trial.sample
+    if fit.CV and by is None:
+        stored = OutOfFold(np.arange(len(sample.codes)), fit.decision(), [])
+        return _gathered(trial.with_copies() if fit.method.tunes else trial, fit.scheme, fit.prior_and_cost, [stored])
+    if sample.units is None and len(sample.codes) > _MOST_SINGLE_REFITS and not (sample.gaps or fit.method.tunes):
+        model, moments = widened(fit.model, fit.columns), sample.moments(fit.method.separate)
+        if fit.method.left_out(model, sample, moments) is None:
+            return cross_validate(fit, seed=0)
+    return cross_validate(fit, None, by=by)
 
 
 def _each_row(trial: Trial, prior_and_cost: PriorAndCost) -> OutOfFold:
     sample = trial.sample
-    n = len(sample.codes)
-    posterior = np.empty((len(sample.levels), n))
-    allocated = allocate(sample.x, trial.fit.left_out()(sample), prior_and_cost, sample.blueprint.columns, posterior)
-    return OutOfFold(Factor(np.arange(n), list(range(1, n + 1)), "number"), allocated, posterior)
+    decision = classify(sample.x, trial.fit.left_out()(sample), prior_and_cost, sample.blueprint.columns)
+    return OutOfFold(np.arange(len(sample.codes)), decision, [])
 
 
 def _gathered(trial: Trial, scheme: str, prior_and_cost: PriorAndCost, repeats: Iterable[OutOfFold]) -> CrossValidation:
-    """Score each repeat as it comes, and keep the rows of the first alone."""
-    fit, figures, first = trial.fit, [], []
-    mix, total = fit.mix(), np.zeros((len(prior_and_cost.prior),) * 2)
-    for found in repeats:
-        outcomes = Outcomes.of(fit, trial.sample, found.posterior.T, found.allocated, scheme)
-        first = first or [outcomes, found]
-        total += (matrix := trial.shares(found.allocated))
-        log_loss, brier = outcomes.losses()
-        figures.append({"error": weighted_error(matrix, mix), "log_loss": log_loss, "brier": brier})
+    """Score each repeat, and set all their results end to end."""
+    fit, sample, figures, results = trial.fit, trial.sample, [], []
+    n, total = len(sample.codes), np.zeros((len(sample.levels), len(sample.levels) + 1))
+    fold = np.full(n, -1)
+    names: list[Hashable] = []
+    for rows, decision, splits in repeats:
+        results.append((decision.posterior, decision.codes, decision.log_joint, rows))
+        tested = sample if len(rows) == n else sample.take(rows)
+        total += (counts := counts_of(tested, decision.codes))
+        mix = trial.mix(counts)
+        log_loss, brier = replace(
+            Outcomes.of(fit, tested, decision.posterior, decision.codes, scheme), prior=mix
+        ).losses()
+        figures.append({"error": weighted_error(shares(counts), mix), "log_loss": log_loss, "brier": brier})
         if prior_and_cost.cost is not None:
-            figures[-1]["cost"] = float(mix @ (matrix * prior_and_cost.cost).sum(axis=1))
-    each = pd.DataFrame(figures, pd.RangeIndex(1, len(figures) + 1, name="repeat"))
-    matrix = square(total / len(figures), fit.groups.levels)
-    return CrossValidation(
-        scheme, each, matrix, *first, fit.groups, trial.labels, fit.rows.origin.response, trial.notes
+            figures[-1]["cost"] = group_mean((shares(counts) * prior_and_cost.cost).sum(axis=1), mix)
+        for name, test, _ in splits:
+            fold[test[fold[test] < 0]] = len(names)
+            names.append(name)
+    stacked = results[0] if len(results) == 1 else map(np.concatenate, zip(*results, strict=True))
+    posterior, allocated, log_joint, rows = stacked
+    whole = len(results[0][-1]) == n
+    outcomes = Outcomes.of(
+        fit, sample, posterior, allocated, scheme, None if whole and len(rows) == n else rows, log_joint
     )
+    known, first = (slice(None), slice(n)) if whole else np.unique(rows, return_index=True)
+    return CrossValidation(
+        scheme=scheme,
+        repeats=pd.DataFrame(figures, pd.RangeIndex(1, len(figures) + 1, name="repeat")),
+        matrix=square(shares(total), sample.levels),
+        outcomes=replace(outcomes, prior=trial.mix(total)),
+        _first=first,
+        _folds=(fold[known], names) if names else (np.arange(n), range(1, n + 1)),
+        _freq=sample.weights[known] if sample.frequencies and sample.weights is not None else None,
+        _groups=fit.groups,
+        _labels=trial.labels if whole else _of_some(trial.labels, np.arange(n)[known]),
+        _response=fit.rows.origin.response,
+        _notes=trial.notes,
+    )
+
+
+def _of_some(labels: RowLabels, rows: np.ndarray) -> RowLabels:
+    return RowLabels(labels.index, rows if labels.positions is None else labels.positions[rows])

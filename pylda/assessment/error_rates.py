@@ -8,13 +8,13 @@ import pandas as pd
 
 from pylda.assessment.bootstrap import bootstrap_fits
 from pylda.assessment.fitted import HasFit, check_rule, sample_rule
-from pylda.assessment.folds import DEFAULT_FOLDS, MOST_RESAMPLES, Folding, read_folding
+from pylda.assessment.folds import MOST_RESAMPLES, Folding, read_folding
 from pylda.assessment.marks import Folds
 from pylda.assessment.printing import footnotes, square
 from pylda.assessment.theory.probabilities import misclassification, shortfall
-from pylda.assessment.trial import Trial, counts_of
-from pylda.core.decision import allocate, of_block
-from pylda.core.model import widened
+from pylda.assessment.trial import Trial, counts_of, shares
+from pylda.core.decision import allocate, densities_of
+from pylda.core.model import Model, widened
 from pylda.data import ColumnLike, Sample
 from pylda.display import INTERNAL, Result, Section, Sentence, Table
 from pylda.errors import PyldaError, check_choice, check_count, listing
@@ -22,6 +22,7 @@ from pylda.fitting.fit import SampleRule
 from pylda.fitting.rule import Rule
 from pylda.inputs.arguments import read_seed
 from pylda.methods.method import fit_model
+from pylda.methods.refits import DEFAULT_FOLDS
 from pylda.methods.splits import Generator, RandomSeed, read_generator
 
 _METHODS = ("plug-in", "resubstitution", "loo", "kfold", ".632+")
@@ -94,14 +95,14 @@ def error_rate(
         Any rule fitted to a sample. ``"plug-in"`` needs a rule with densities, fitted or known.
     method : str
         ``"plug-in"`` takes the fitted densities as true, and ``"resubstitution"`` reallocates the fitted rows: both
-        are optimistic. ``"loo"`` leaves out each row in turn, and ``"kfold"`` each of `k` folds: see `cross_validate`.
+        are optimistic. ``"loo"`` leaves out each row or unit, and ``"kfold"`` each of `k` folds: see `cross_validate`.
         ``".632+"`` is Efron and Tibshirani's bootstrap estimate.
     k, repeats : int, optional
         For ``"kfold"``: 10 folds by default (one for each row, if there are fewer), drawn once.
     n : int, optional
         For ``".632+"``: 200 bootstrap samples by default. For ``"plug-in"``: as for `misclassification`.
     by : column name or vector, optional
-        The unit, such as a subject, whose rows are left out, dealt to a fold or drawn together.
+        The unit, such as a subject, whose rows are left out, dealt to a fold or drawn together; by default the fit's.
     folds : optional
         For ``"kfold"``: your own folds, as for `cross_validate`.
     seed : int or Generator, optional
@@ -126,11 +127,14 @@ def error_rate(
         trial = Trial.of(f"method={method!r}", fit, by, folds)
         notes = trial.notes
         if method == ".632+":
-            found = _plus_632(trial.in_cases(), 200 if n is None else check_count("n", n, most=MOST_RESAMPLES), rng)
+            found = _plus_632(
+                trial.with_copies().in_cases(), 200 if n is None else check_count("n", n, most=MOST_RESAMPLES), rng
+            )
         else:
             k = DEFAULT_FOLDS if k is None and method == "kfold" else k
-            found = _by_folds(read_folding(trial, k, 1 if repeats is None else repeats, rng))
-    levels, weights = fit.groups.levels, fit.mix()
+            folding = read_folding(trial, k, 1 if repeats is None else repeats, None, rng)
+            found = _own_rows(trial.fit, True) if folding is None else _by_folds(folding)
+    levels, weights = fit.groups.levels, fit.mix() if found.weights is None else found.weights
     tables = square(found.matrix, levels), pd.Series(weights, levels), pd.Series(found.details, dtype=float)
     return ErrorRate(method, found.scheme, weighted_error(found.matrix, weights), *tables, found.title, notes)
 
@@ -140,13 +144,20 @@ class _Estimate(NamedTuple):
     scheme: str
     title: str
     details: dict[str, float]
+    weights: np.ndarray | None = None
 
 
 def weighted_error(matrix: np.ndarray, weights: np.ndarray) -> float:
     """The groups' error rates, averaged with these weights."""
     # One less the diagonal would lose a tiny rate. The last digit is rounded, so that 3 rows in 150 is 0.02.
     wrong = matrix.sum(axis=1, where=~np.eye(len(matrix), dtype=bool)) + shortfall(matrix)
-    return float(f"{weights @ wrong:.15g}")
+    return float(f"{group_mean(wrong, weights):.15g}")
+
+
+def group_mean(values: np.ndarray, weights: np.ndarray) -> float:
+    """A weighted mean over the groups. One that was never tested has NaN, and the others share its weight."""
+    tested = ~np.isnan(values)
+    return float(weights @ values if tested.all() else np.average(values[tested], weights=weights[tested] + 1e-300))
 
 
 def _plug_in(rule: Rule, n: int | None, rng: np.random.Generator) -> _Estimate:
@@ -158,37 +169,50 @@ def _plug_in(rule: Rule, n: int | None, rng: np.random.Generator) -> _Estimate:
 
 def _own_rows(fit: SampleRule, leave_one_out: bool) -> _Estimate:
     """The fitted rows, allocated by the fit itself or without each. They may be in chunks."""
-    scheme = "leave-one-out" if leave_one_out else "resubstitution"
+    scheme = fit.held_out_scheme() if leave_one_out else "resubstitution"
     if fit.rows.in_memory:
         counts = counts_of(fit.rows.sample(scheme), fit.allocated(leave_one_out))
     else:
         fit.rows.require_second_pass(scheme.capitalize())
         model = widened(fit.model, fit.columns)
-        densities_of = fit.left_out() if leave_one_out else lambda _: of_block(model.log_densities)
+        densities = fit.left_out() if leave_one_out else lambda _: densities_of(model)
 
         def count(chunk: Sample) -> np.ndarray:
-            return counts_of(chunk, allocate(chunk.x, densities_of(chunk), fit.prior_and_cost, chunk.blueprint.columns))
+            return counts_of(chunk, allocate(chunk.x, densities(chunk), fit.prior_and_cost, chunk.blueprint.columns))
 
         counts = fit.rows.reduce(scheme, count, np.add)
-    return _Estimate(counts[:, :-1] / counts[:, -1:], scheme, scheme.capitalize(), {})
+    return _Estimate(shares(counts), scheme, _title(scheme), {})
+
+
+def _title(scheme: str) -> str:
+    """A scheme as it stands before "error rate"."""
+    title = scheme.replace(" cross-validation", "", 1).removeprefix("the ")
+    return title[0].upper() + title[1:]
 
 
 def _by_folds(folding: Folding) -> _Estimate:
-    trial, details = folding.trial, {}
-    total = np.zeros((len(trial.sample.levels),) * 2)
-    for i, found in enumerate(folding.allocations(trial.fit.prior_and_cost, posteriors=False), 1):
-        total += (matrix := trial.shares(found.allocated))
-        details[f"repeat {i}"] = weighted_error(matrix, trial.fit.mix())
-    title = f"{folding.k}-fold" + ("" if trial.by is None else f" (by {trial.by.name})")
-    if folding.part != "fold":
-        title = f"Leave-one-{folding.part}-out"
-    return _Estimate(total / folding.repeats, folding.scheme, title, details if folding.repeats > 1 else {})
+    fit, sample, details = folding.trial.fit, folding.trial.sample, {}
+    total = np.zeros((len(sample.levels), len(sample.levels) + 1))
+    for number, (rows, decision, _) in enumerate(folding.results(fit.prior_and_cost), 1):
+        total += (counts := counts_of(sample.take(rows), decision.codes))
+        details[f"repeat {number}"] = weighted_error(shares(counts), folding.trial.mix(counts))
+    return _Estimate(
+        shares(total),
+        folding.scheme,
+        _title(folding.scheme),
+        details if len(details) > 1 else {},
+        folding.trial.mix(total),
+    )
+
+
+def _allocated(fit: SampleRule, sample: Sample, model: Model) -> np.ndarray:
+    return allocate(sample.x, densities_of(model), fit.prior_and_cost, sample.blueprint.columns)
 
 
 def _plus_632(trial: Trial, n: int, rng: Generator) -> _Estimate:
     """Efron and Tibshirani's (1997) estimate, as a weighted mean of the two matrices that it lies between."""
     fit, sample = trial.fit, trial.sample
-    weights, apparent = fit.mix(), trial.shares(fit.allocate(sample.x, fit_model(fit.method, sample)))
+    weights, apparent = fit.mix(), shares(counts_of(sample, _allocated(fit, sample, fit_model(fit.method, sample))))
     out_of_bag, redrawn = _out_of_bag(trial, n, rng)
     low, high = weighted_error(apparent, weights), weighted_error(out_of_bag, weights)
     no_information = weights @ (1 - weights @ apparent)
@@ -210,7 +234,7 @@ def _out_of_bag(trial: Trial, n: int, rng: Generator) -> tuple[np.ndarray, int]:
     sample, groups, redrawn = trial.sample, len(trial.sample.levels), 0
     votes = np.zeros((len(sample.codes), groups + 1), np.int32)  # the last column is for no group
     for replicate in bootstrap_fits(trial, n, rng):
-        votes[replicate.left_out, trial.fit.allocate(sample.x.take(replicate.left_out), replicate.model)] += 1
+        votes[replicate.left_out, _allocated(trial.fit, sample.take(replicate.left_out), replicate.model)] += 1
         redrawn = replicate.redrawn
     times = votes.sum(axis=1)
     mass = (times > 0) * (1.0 if sample.weights is None else sample.weights)

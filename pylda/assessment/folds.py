@@ -1,128 +1,190 @@
-"""The folds of a cross-validation: drawn, given or one for each unit; and the rule's allocations without each."""
+"""The splits of a cross-validation, drawn or given, and the allocation of the rows that each holds out."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from pylda.assessment.trial import Trial, decided, lone_group
-from pylda.core.decision import PriorAndCost
+from pylda.assessment.marks import Split, splits_of
+from pylda.assessment.trial import Trial, decided
+from pylda.core.decision import Decision, PriorAndCost
 from pylda.core.model import Model
-from pylda.data import Factor, label
+from pylda.data import label
 from pylda.errors import PyldaError, check_count, listing, warn
-from pylda.methods.refits import MOST_REFITS_FROM_MOMENTS, by_own_model, outside_each, refits
-from pylda.methods.splits import Generator, deal, memberships, rows_of
+from pylda.inputs.arguments import read_number
+from pylda.methods.refits import (
+    DEFAULT_FOLDS,
+    MOST_REFITS_FROM_MOMENTS,
+    by_own_model,
+    folds_scheme,
+    left_out_folds,
+    left_out_scheme,
+    outside_each,
+    refits,
+)
+from pylda.methods.splits import COPIES, Generator, deal, hold_out, rows_of, whole_groups
 from pylda.progress import progress
 
-DEFAULT_FOLDS, MOST_FOLDS, MOST_RESAMPLES = 10, 10_000, 100_000
+MOST_FOLDS, MOST_RESAMPLES = 10_000, 100_000
 
 
 class OutOfFold(NamedTuple):
-    """Each row's fold, its allocated group and, if they were wanted, its posteriors, with groups in rows."""
+    """One repeat: the `rows` that it tested, in order, with their `decision`; and its `splits`."""
 
-    folds: Factor
-    allocated: np.ndarray
-    posterior: np.ndarray | None
+    rows: np.ndarray
+    decision: Decision
+    splits: list[Split]
 
 
 @dataclass(frozen=True, eq=False)
 class Folding:
-    """The `k` folds of a trial's rows in each of some `repeats`. `scheme` has them in words that follow "by"."""
+    """Some `repeats`, to be read once. Each is a list of splits that test no row twice, and there are `refits` in all.
+
+    `scheme` has them in words that follow "by", and `part` is what one split holds out.
+    """
 
     trial: Trial
-    k: int
-    repeats: int
-    draw: Callable[[], Factor]
+    repeats: Iterable[list[Split]]
+    refits: int
     scheme: str
     part: str = "fold"
 
-    def allocations(self, prior_and_cost: PriorAndCost, posteriors: bool) -> Iterator[OutOfFold]:
-        """Each repeat's allocation of every row, by the rule fitted without its fold."""
+    def models(self, splits: list[Split]) -> Iterator[Model]:
+        """The rule that each split's training rows give."""
         sample, method = self.trial.sample, self.trial.fit.method
+        training = outside_each(method, sample, [split.test for split in splits])
+        if any(split.train is not None for split in splits):
+            everyone = np.arange(len(sample.codes))
+            training = (sample.take(np.delete(everyone, test) if train is None else train) for _, test, train in splits)
+        for split, (model, error) in zip(splits, refits(method, sample, training), strict=True):
+            if error:
+                raise PyldaError(f"the rule cannot be fitted without {self.part} {label(split.name)!r}: {error}")
+            yield model
 
-        def models(folds: Factor, rows: list[np.ndarray]) -> Iterator[Model]:
-            fitted = refits(method, sample, outside_each(method, sample, rows))
-            for name, (model, error) in zip(folds.levels, fitted, strict=True):
-                if error:
-                    raise PyldaError(f"the rule cannot be fitted without {self.part} {label(name)!r}: {error}")
+    def results(self, prior_and_cost: PriorAndCost) -> Iterator[OutOfFold]:
+        sample = self.trial.sample
+
+        def counted(models: Iterable[Model]) -> Iterator[Model]:
+            for model in models:
                 bar.update()
                 yield model
 
-        with progress(self.k * self.repeats, "fold") as bar:
-            for _ in range(self.repeats):
-                rows = rows_of((folds := self.draw()).codes)
-                posterior = np.empty((len(sample.levels), len(sample.codes))) if posteriors else None
-                allocated = decided(by_own_model(sample, rows, models(folds, rows)), prior_and_cost, posterior)
-                yield OutOfFold(folds, allocated, posterior)
+        with progress(self.refits, "fold") as bar:
+            for splits in self.repeats:
+                tests = [split.test for split in splits]
+                densities = by_own_model(sample, tests, counted(self.models(splits)))
+                everyone = sum(map(len, tests)) == len(densities)
+                rows = np.arange(len(densities)) if everyone else np.sort(np.concatenate(tests))
+                yield OutOfFold(rows, decided(densities if everyone else densities[rows], prior_and_cost), splits)
 
 
-def read_folding(trial: Trial, k: int | None, repeats: int, rng: Generator) -> Folding:
-    """The folds that the arguments of `cross_validate` ask for. Without `k` or given folds, each unit is one."""
-    if trial.folds is None and k is not None:
-        return _at_random(trial, k, repeats, rng)
-    check_no_repeats(repeats, "k=None" if trial.folds is None else "folds")
-    if trial.folds is None and trial.by is not None:
-        trial.require_two_units("leaving it out leaves none to learn from")
-        return replace(_fixed(trial, trial.by, "by"), scheme=f"leave-one-{trial.by.name}-out", part=trial.by.name)
-    if k not in (None, DEFAULT_FOLDS, count := len(trial.folds.levels)):
-        raise PyldaError(f"k is {k!r}, but folds has {count:,} folds. Give only one of the two")
-    return _given(trial, trial.folds)
+def numbered(folds: Iterable[np.ndarray]) -> list[Split]:
+    return [Split(number, rows) for number, rows in enumerate(folds, 1)]
 
 
-def _scheme(trial: Trial, k: int) -> str:
-    return f"{k:,}-fold cross-validation" + ("" if trial.by is None else f" with each {trial.by.name} whole")
+def read_folding(trial: Trial, k: int | None, repeats: int, train: float | None, rng: Generator) -> Folding | None:
+    """The splits that the arguments of `cross_validate` ask for; None to leave out one row at a time."""
+    repeats = check_count("repeats", repeats, most=MOST_RESAMPLES)
+    if train is not None and (trial.splits is not None or k != DEFAULT_FOLDS):
+        raise PyldaError("train draws holdouts in place of folds, so it goes with neither k nor folds")
+    if trial.splits is None and k is not None:
+        return at_random(trial, k, repeats, rng) if train is None else _holdouts(trial, train, repeats, rng)
+    if repeats > 1:
+        fixed = "k=None" if trial.splits is None else "folds"
+        raise PyldaError(f"repeats goes with folds that are drawn at random, not with {fixed}")
+    if trial.splits is None:
+        return _left_out(trial)
+    if k not in (None, DEFAULT_FOLDS, len(trial.splits)):
+        raise PyldaError(f"k is {k!r}, but folds has {len(trial.splits):,} folds. Give only one of the two")
+    return _given(trial, trial.splits)
 
 
-def _at_random(trial: Trial, k: int, repeats: int, rng: Generator) -> Folding:
-    """Stratified folds. The default number is lowered if there are fewer rows, or units, than that."""
-    k, repeats = check_count("k", k, 2, MOST_FOLDS), check_count("repeats", repeats, most=MOST_RESAMPLES)
-    sample = (trial := trial.in_cases()).sample
+def _learnable(trial: Trial) -> Trial:
+    """The trial with the rows that may be parted as its rows, and those that may not as its units."""
+    trial = trial.with_copies().in_cases()
     trial.require_two_units("the fold that takes it leaves none to learn from")
+    if alone := trial.sample.levels[trial.sample.counts == 1].tolist():
+        warn(f"group {listing(alone)} has one row, which cross-validation can never allocate correctly")
+    return trial
+
+
+def _left_out(trial: Trial) -> Folding | None:
+    """What ``CV=True`` holds out."""
+    trial.require_two_units("leaving it out leaves none to learn from")
+    if (folds := left_out_folds(trial.fit.method, trial.sample)) is None:
+        return None
+    scheme = left_out_scheme(trial.fit.method, trial.sample, trial.unit)
+    if trial.by is not None and len(folds) == len(trial.by.levels):
+        return Folding(trial, [splits_of(trial.by)], len(folds), scheme, trial.by.name)
+    return Folding(trial.with_copies() if trial.fit.method.tunes else trial, [numbered(folds)], len(folds), scheme)
+
+
+def at_random(trial: Trial, k: int, repeats: int, rng: Generator) -> Folding:
+    """Stratified folds. The default number is lowered if there are fewer rows, or units, than that."""
+    trial = _learnable(trial)
+    sample, k = trial.sample, check_count("k", k, 2, MOST_FOLDS)
     count = len(sample.codes if trial.by is None else trial.by.levels)
     if k > count and k != DEFAULT_FOLDS:
-        parts = "rows" if trial.by is None else "units in by"
+        parts = "rows" if trial.by is None else "distinct rows" if trial.unit == COPIES else "units in by"
         raise PyldaError(f"k must be at most the number of {parts}, {count:,}, not {k:,}")
-    if alone := sample.levels[sample.counts == 1].tolist():
-        warn(f"group {listing(alone)} has one row, which cross-validation can never allocate correctly")
     k = min(k, count)
 
-    def draw() -> Factor:
+    def draw() -> list[Split]:
         for _ in range(100):
-            folds = Factor(deal(sample, k, rng), list(range(1, k + 1)), "number")
+            folds = deal(sample, k, rng)
             # Only units with rows of several groups can bring a group's units into one fold.
-            if trial.by is None or not (found := lone_group(sample, folds)):
-                return folds
-        raise PyldaError(f"the few units of group {found[0]!r} keep falling in one fold: use k=None, or give folds")
+            if trial.by is None or not len(groups := whole_groups(sample.codes, folds)[1]):
+                return numbered(rows_of(folds))
+        names = listing(sample.levels[groups])
+        raise PyldaError(f"the few units of group {names} keep falling in one fold: use k=None, or give folds")
 
-    return Folding(trial, k, repeats, draw, _scheme(trial, k))
-
-
-def _given(trial: Trial, folds: Factor) -> Folding:
-    if found := lone_group(trial.sample, folds):
-        group, fold = found
-        raise PyldaError(
-            f"folds puts every row of group {group!r} in fold {fold!r}, which leaves none to learn from. "
-            "Spread each group over several folds, or leave out folds to get stratified ones"
-        )
-    if trial.by is not None:
-        units = memberships(folds.codes, trial.by.codes)[0]
-        if len(parted := np.flatnonzero(np.bincount(units) > 1)):
-            names = listing(label(trial.by.levels[unit]) for unit in parted)
-            raise PyldaError(f"folds parts the rows of {names}, which by keeps together. Give only one of the two")
-    return _fixed(trial, folds, "folds")
+    return Folding(trial, (draw() for _ in range(repeats)), k * repeats, folds_scheme(k, trial.unit))
 
 
-def _fixed(trial: Trial, folds: Factor, argument: str) -> Folding:
+def _holdouts(trial: Trial, train: float, repeats: int, rng: Generator) -> Folding:
+    train = read_number("train", train, 1e-9, 1 - 1e-9, "the share to train on, between 0 and 1, such as 0.75")
+    trial = _learnable(trial)
+    whole = "" if trial.by is None else f", with each {trial.unit} whole"
+    splits = ([Split(number, hold_out(trial.sample, train, rng))] for number in range(1, repeats + 1))
+    return Folding(trial, splits, repeats, f"holding out {100 * (1 - train):.3g}%{whole}", "holdout")
+
+
+def _given(trial: Trial, splits: list[Split]) -> Folding:
+    """The user's own splits. A new repeat starts wherever a row would be tested again."""
     limit = MOST_REFITS_FROM_MOMENTS if trial.fit.method.needs_only_moments else MOST_FOLDS
-    if (k := len(folds.levels)) > limit:
+    if len(splits) > limit:
         raise PyldaError(
-            f"{argument} has {k:,} values, each of which needs a refit, and the limit is {limit:,}. "
+            f"folds has {len(splits):,} values, each of which needs a refit, and the limit is {limit:,}. "
             "Use cross_validate(fit, k=10, by=...)"
         )
-    return Folding(trial, k, 1, lambda: folds, _scheme(trial, k))
+    _check_splits(trial, splits)
+    repeats: list[list[Split]] = [[]]
+    tested = np.zeros(len(trial.sample.codes), bool)
+    for split in splits:
+        if tested[split.test].any():
+            repeats.append([])
+            tested[:] = False
+        repeats[-1].append(split)
+        tested[split.test] = True
+    plain = tested.all() and len(set(map(len, repeats))) == 1 and all(split.train is None for split in splits)
+    scheme = folds_scheme(len(repeats[0]), trial.unit) if plain else "the given training and test rows"
+    return Folding(trial, repeats, len(splits), scheme)
 
 
-def check_no_repeats(repeats: int, fixed: str) -> None:
-    if check_count("repeats", repeats) > 1:
-        raise PyldaError(f"repeats goes with folds that are drawn at random, not with {fixed}")
+def _check_splits(trial: Trial, splits: list[Split]) -> None:
+    sample, by = trial.sample, trial.by
+    totals, sizes = np.bincount(sample.codes), np.bincount([] if by is None else by.codes)
+    for name, test, train in splits:
+        whole = np.bincount(sample.codes[test], minlength=len(totals)) == totals
+        if whole.any():
+            raise PyldaError(
+                f"folds puts every row of group {label(sample.levels[whole][0])!r} in fold {label(name)!r}, which "
+                "leaves none to learn from. Spread each group over several folds, or leave out folds to get "
+                "stratified ones"
+            )
+        if by is not None:
+            held, counts = np.unique(by.codes[test], return_counts=True)
+            if len(parted := held[counts < sizes[held] if train is None else np.isin(held, by.codes[train])]):
+                names = listing(label(by.levels[unit]) for unit in parted)
+                raise PyldaError(f"folds parts the rows of {names}, which by keeps together. Give only one of the two")

@@ -1,6 +1,6 @@
 """Bootstrap intervals for the coefficients of the linear discriminants."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,16 +9,20 @@ from pylda.assessment.bootstrap import bootstrap_fits
 from pylda.assessment.fitted import Judged
 from pylda.assessment.folds import MOST_RESAMPLES
 from pylda.assessment.performance.outcomes import read_level
+from pylda.assessment.printing import footnotes
 from pylda.assessment.trial import Trial
+from pylda.core.columns import Columns
+from pylda.core.manova import Spectrum
 from pylda.core.model import Model, unwrapped
 from pylda.core.pooled import discriminants
 from pylda.core.whitening import squared_norms
-from pylda.data import ColumnLike
+from pylda.data import ColumnLike, Sample
 from pylda.display import Result, ResultFrame, Section
-from pylda.errors import PyldaError, check_count
+from pylda.errors import PyldaError, check_count, listing
 from pylda.fitting.rule import require_fit
 from pylda.methods.splits import RandomSeed, read_generator
 from pylda.rules.normal.linear import LDA
+from pylda.selection.units import unit_means
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +32,9 @@ class Intervals(Result):
     Attributes
     ----------
     estimate, lower, upper, standard_error : DataFrame
-        Each has the shape of the fit's `scaling`.
+        Each has the shape of the fit's `scaling`. All but the estimate are NaN for an axis that is `withheld`.
+    withheld : list of str
+        The axes that fail Bartlett's test at 5%. Noise would give them too, so they have no true coefficients.
     level : float
     n : int
         The number of bootstrap samples.
@@ -40,6 +46,7 @@ class Intervals(Result):
     standard_error: pd.DataFrame
     level: float
     n: int
+    withheld: list[str]
     _drawn: str
 
     @property
@@ -56,9 +63,14 @@ class Intervals(Result):
     def _sections(self) -> list[Section]:
         title = f"{100 * self.level:g}% intervals for the coefficients, from {self.n:,} bootstrap samples{self._drawn}"
         table = self.table
+        shown = [axis for axis in self.estimate if axis not in self.withheld]
+        reason = (
+            f"no intervals for {listing(self.withheld)}: by Bartlett's test, noise could separate the groups as well"
+        )
         return [
             Section(title, ""),
-            *(Section(f"{axis}:", table.loc[axis], digits=4, most_rows=60) for axis in self.estimate),
+            *(Section(f"{axis}:", table.loc[axis], digits=4, most_rows=60) for axis in shown),
+            *footnotes([reason] if self.withheld else []),
         ]
 
 
@@ -68,7 +80,8 @@ def confint(
     """Bootstrap intervals for the coefficients of an lda fit's discriminants.
 
     The order and the signs of discriminants are arbitrary, so each replicate's are first matched to the fit's.
-    An interval is the estimate, plus or minus Student's t times the replicates' standard deviation.
+    An interval is the estimate, plus or minus Student's t times the replicates' standard deviation. An axis
+    that fails Bartlett's test gets none.
 
     Parameters
     ----------
@@ -80,7 +93,7 @@ def confint(
         The number of bootstrap samples, which are drawn within groups.
     seed : int or Generator, optional
     by : column name or vector, optional
-        The unit, such as a subject, whose rows are drawn together.
+        The unit, such as a subject, whose rows are drawn together; by default the fit's.
 
     Examples
     --------
@@ -111,9 +124,39 @@ def confint(
     dof = max(drawn - len(fit.groups.levels), 1)
     variance = (squares - total**2 / n).clip(0) / (n - 1) * drawn / dof
     error = pd.DataFrame(np.sqrt(variance), *estimate.axes)
+    error.iloc[:, (real := _real_axes(fit, trial.sample)) :] = np.nan
     reach = error * stdtrit(dof, (1 + level) / 2)
     unit = "" if trial.by is None else f", by {trial.by.name}"
-    return Intervals(estimate, estimate - reach, estimate + reach, error, level, n, unit)
+    return Intervals(
+        estimate, estimate - reach, estimate + reach, error, level, n, estimate.columns[real:].tolist(), unit
+    )
+
+
+def _real_axes(fit: LDA, sample: Sample) -> int:
+    """How many axes pass Bartlett's sequential test at 5%, allowing for units, weights, gaps and chosen columns."""
+    from scipy.special import gammaln
+
+    offered, sample = sample.x.shape[1], sample.narrowed(fit.columns)
+    x = sample.x.block()
+    x = np.where(np.isnan(x), np.nanmean(x, axis=0), x)  # filled without the labels
+    sample = unit_means(replace(sample, x=Columns.of(x), gaps=False))
+    weights = np.ones(len(sample.codes)) if sample.weights is None else sample.weights
+    p, between = sample.x.shape[1], len(sample.levels) - 1
+    # The eigenvalues come from the canonical correlations of the columns with the groups' indicators.
+    bases = []
+    for table in (sample.x.block(), np.eye(between + 1)[sample.codes]):
+        table -= np.average(table, 0, weights)
+        table *= np.sqrt(weights)[:, None]
+        basis, sizes, _ = np.linalg.svd(table / np.sqrt(squared_norms(table.T)).clip(1e-300), full_matrices=False)
+        bases.append(basis[:, sizes > 1e-7])
+    # Weights lower the size to Kish's. Too many columns give way to their first principal components.
+    within = weights.sum() ** 2 / (weights @ weights) - between - 1
+    rank = bases[0].shape[1] if bases[0].shape[1] < 0.8 * within else max(int(within / 2), 1)
+    squares = np.linalg.svd(bases[0][:, :rank].T @ bases[1], compute_uv=False).clip(max=1 - 1e-15) ** 2
+    p_values = Spectrum(squares / (1 - squares), rank, between, within).sequential_tests()["p_value"]
+    # A search could have taken any set of so many columns.
+    sets = gammaln(offered + 1) - gammaln(p + 1) - gammaln(offered - p + 1) if fit.method.selector else 0
+    return int(np.cumprod(np.less_equal(p_values, 0.05 * np.exp(-sets))).sum())
 
 
 def _scaling(fit: LDA, refitted: Model, width: int) -> np.ndarray:

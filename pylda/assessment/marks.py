@@ -1,12 +1,14 @@
 """The arguments `by` and `folds`, which mark each row's unit or fold, and the predictors that merely repeat them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol, TypeAlias, runtime_checkable
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
+from pylda.core.moments import group_rows
 from pylda.data import ColumnLike, Factor, Sample, label
+from pylda.data.sample import MAX_CASES
 from pylda.errors import PyldaError, listing
 from pylda.fitting.fit import SampleRule
 from pylda.formula.syntax import names_in, parse
@@ -22,10 +24,21 @@ class Splitter(Protocol):
 
     def split(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None) -> Iterator[Pair]: ...
 
-    def get_n_splits(self) -> int: ...
-
 
 Folds: TypeAlias = ColumnLike | Iterable[Positions] | Iterable[Pair] | Splitter
+
+
+class Split(NamedTuple):
+    """The positions of the rows to `test`, and of those to `train` on: None for all the others."""
+
+    name: Hashable
+    test: np.ndarray
+    train: np.ndarray | None = None
+
+
+def splits_of(parts: Factor) -> list[Split]:
+    """A split for each unit or fold."""
+    return list(map(Split, parts.levels, group_rows(parts.codes, len(parts.levels))))
 
 
 def read_marks(fit: SampleRule, value: object, argument: str) -> Factor:
@@ -37,32 +50,57 @@ def read_marks(fit: SampleRule, value: object, argument: str) -> Factor:
     return marks._replace(name=value.name) if isinstance(value, pd.Series) and isinstance(value.name, str) else marks
 
 
-def read_folds(fit: SampleRule, folds: object, sample: Sample, by: Factor | None) -> Factor:
-    """Each fitted row's fold: from labels, from each fold's positions, from (train, test) pairs or from a splitter."""
-    if isinstance(folds, Splitter):
+def read_folds(fit: SampleRule, folds: object, sample: Sample) -> Factor | list[Split]:
+    """Each fitted row's fold, from labels or each fold's positions; or the splits of a splitter or of its pairs."""
+    n = len(sample.codes)
+    if isinstance(folds, Splitter) and not isinstance(folds, str):
         try:
-            pairs = list(folds.split(np.empty((len(sample.codes), 0)), sample.codes, None if by is None else by.codes))
+            pairs = list(folds.split(sample.x.block(), sample.codes, sample.units))
         except ValueError as error:
             raise PyldaError(f"folds cannot split these rows: {error} (a splitter gets by as its groups)") from None
-        return Factor(_fold_of_each(_test_sets(pairs)), list(range(1, len(pairs) + 1)), "number", "folds")
+        return _splits([_positions(pair) for pair in pairs], n)
     folds = list(folds) if isinstance(folds, Iterator) else folds
     if isinstance(folds, list | tuple) and folds:
         if all(isinstance(each, tuple | list) and len(each) == 2 and all(map(np.ndim, each)) for each in folds):
-            folds = _test_sets(folds)
+            return _splits(_among_fitted(fit, [_positions(pair) for pair in folds], n), n)
         if all(isinstance(each, list | range | np.ndarray) for each in folds):
             folds = _fold_of_each(folds) + 1
     return read_marks(fit, folds, "folds")
 
 
-def _test_sets(pairs: Sequence[Pair]) -> list[np.ndarray]:
-    tests = [np.asarray(test) for _, test in pairs]
-    everything = np.arange(sum(map(len, tests)))
-    if not all(np.array_equal(np.sort(np.concatenate(pair)), everything) for pair in pairs):
-        raise PyldaError(
-            "folds must test each row once, and train on all the other rows, as KFold does. "
-            "To draw the folds several times, use k and repeats"
-        )
-    return tests
+def _positions(pair: Pair) -> list[np.ndarray]:
+    sides = list(map(np.asarray, pair))
+    if not all(side.ndim == 1 and side.size and side.dtype.kind in "iu" and side.min() >= 0 for side in sides):
+        raise PyldaError("each pair in folds must have the positions, from 0, of some training and some test rows")
+    return [side.astype(np.intp) for side in sides]
+
+
+def _among_fitted(fit: SampleRule, pairs: list[list[np.ndarray]], n: int) -> list[list[np.ndarray]]:
+    """Positions count the rows of the data or the fitted rows, whichever they reach the end of, as vectors do."""
+    size = 1 + max(int(side.max()) for pair in pairs for side in pair)
+    if size <= n and not (fit.rows.origin.dropped or "subset" in fit.asked.shown):
+        return pairs
+    try:
+        marks = fit.rows.vector(range(min(size, MAX_CASES)), "folds")
+    except PyldaError as error:
+        raise PyldaError(f"the positions in folds must end at the last row, or give the splitter: {error}") from None
+    fitted = np.full(size, -1)
+    fitted[np.array(marks.levels)[marks.codes]] = np.arange(n)
+    return [[rows[rows >= 0] for rows in (fitted[train], fitted[test])] for train, test in pairs]
+
+
+def _splits(pairs: list[list[np.ndarray]], n: int) -> list[Split]:
+    splits = []
+    for number, (train, test) in enumerate(pairs, 1):
+        trained, tested = np.bincount(train, minlength=n), np.bincount(test, minlength=n)
+        if len(trained) > n or len(tested) > n or not (len(train) and len(test)):
+            raise PyldaError(f"split {number} of folds must train on some of the {n:,} fitted rows, and test others")
+        if tested.max() > 1 or trained[test].any():
+            raise PyldaError(f"split {number} of folds tests a row that it trains on, or tests it twice")
+        splits.append(Split(number, test, None if (trained + tested == 1).all() else train))
+    if not splits:
+        raise PyldaError("folds gives no split")
+    return splits
 
 
 def _fold_of_each(folds: Sequence[Positions]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Whether a rule classifies better than it would if the labels meant nothing."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -7,23 +8,35 @@ from typing import Literal
 import numpy as np
 
 from pylda.assessment.fitted import Judged
-from pylda.assessment.folds import read_folding
 from pylda.assessment.printing import footnotes, rate_text
 from pylda.assessment.relabelling import Relabelling
 from pylda.assessment.trial import Trial, decided
 from pylda.core.blocks import BLOCK_CELLS
-from pylda.core.decision import allocate
+from pylda.core.decision import PriorAndCost, allocate
 from pylda.data import ColumnLike, Sample
 from pylda.display import Result, Section, Sentence
-from pylda.errors import PyldaError, check_choice, check_count
-from pylda.methods.refits import by_own_model, refitted_densities, without_each
-from pylda.methods.splits import RandomSeed, one_group_each, read_generator, rows_of, shuffler
+from pylda.errors import PyldaError, check_choice, check_count, listing, warn
+from pylda.methods.method import fit_model
+from pylda.methods.refits import (
+    by_own_model,
+    folds_scheme,
+    left_out_folds,
+    left_out_scheme,
+    refitted_densities,
+    without_each,
+)
+from pylda.methods.splits import RandomSeed, deal, memberships, read_generator, rows_of, shuffler
 from pylda.progress import progress
 
 MOST_PERMUTATIONS = 10**8
-_NAMES = {"resubstitution": "resubstitution", "loo": "leave-one-out"}
 # With more columns, the products of a batched qda cost more than its refits.
 _WIDEST_BATCHED_QDA = 80
+# By default a test costs under 2,000 fits: a rule that must be refitted gets so many shuffles of so many folds.
+_FEW_SHUFFLES, _FOLDS = 249, 5
+# Batches leave out up to this many units one by one.
+_FEW_UNITS = 20
+# Besag and Clifford's rule: once this many shuffles have reached the observed rate, the p-value is known well enough.
+_ENOUGH = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,13 +46,14 @@ class PermutationTest(Result):
     Attributes
     ----------
     observed : float
-        The share of rows that the rule allocates correctly.
+        The share that the rule allocates correctly: by default, the mean of the groups' shares.
     null : ndarray
         The same under each permutation of the labels.
     p_value : float
-        (1 + the number of null rates that reach the observed one) / (1 + their number).
+        (1 + the number of null rates that reach the observed one) / (1 + their number). A test that stopped early
+        has neither 1.
     method : str
-        ``"resubstitution"`` or ``"loo"``.
+        ``"balanced"``, ``"resubstitution"`` or ``"loo"``.
     scheme, shuffled : str
         In words, how the rows were allocated and what was shuffled.
     redrawn : int
@@ -63,15 +77,17 @@ class PermutationTest(Result):
         if self.redrawn:
             notes.append(f"{self.redrawn:,} more permutations, which the rule could not be fitted to, were set aside")
         title = f"Permutation test of the {self.scheme} rate of correct allocation"
+        if self.method == "balanced":
+            title = f"Permutation test of the groups' mean rate of correct allocation, by {self.scheme}"
         return [Section(title, Sentence(text, self.observed, *null, rate_text(self.p_value))), *footnotes(notes)]
 
 
 def permutation_test(
     fit: Judged,
-    n: int = 9999,
+    n: int | None = None,
     seed: RandomSeed = None,
     *,
-    method: Literal["resubstitution", "loo"] | None = None,
+    method: Literal["balanced", "resubstitution", "loo"] | None = None,
     by: ColumnLike | None = None,
 ) -> PermutationTest:
     """Test a rule's rate of correct allocation against its rates when refitted to shuffled labels.
@@ -80,15 +96,17 @@ def permutation_test(
     ----------
     fit : SampleRule
         Any rule fitted to a sample.
-    n : int
+    n : int, optional
         The number of permutations. They are successive calls of the generator's ``permutation`` on the labels.
+        By default 9,999 where they are quick, and otherwise 999 or 249, which stop once 20 reach the observed rate.
     seed : int, Generator or RRandom, optional
         With ``set_seed(1)``, the shuffles are those of R's ``set.seed(1)`` and ``sample(grouping)``.
-    method : {"resubstitution", "loo"}, optional
-        By default leave-one-out for a ``CV=True`` fit, and otherwise resubstitution.
+    method : {"balanced", "resubstitution", "loo"}, optional
+        By default the rows are held out and the groups count equally, whatever the prior. The others give the plain
+        share of rows that the fit allocates correctly.
     by : column name or vector, optional
-        The unit, such as a subject. Where each has one group, the units' labels are shuffled, and otherwise the labels
-        within each unit. ``"loo"`` then leaves out one unit at a time.
+        The unit, such as a subject, which is held out whole; by default the fit's. Units of one group exchange their
+        labels, and a unit of several exchanges those of its own groups.
 
     Examples
     --------
@@ -97,60 +115,91 @@ def permutation_test(
     >>> test.observed, test.p_value
     (0.98, 0.001)
     """
-    trial = Trial.of("permutation_test", fit, by)
-    n, rng = check_count("n", n, most=MOST_PERMUTATIONS), read_generator(seed)
-    method = ("loo" if trial.fit.CV else "resubstitution") if method is None else method
-    check_choice("method", method, _NAMES)
-    unit, scheme, folds = trial.by and trial.by.name, _NAMES[method], None
-    shuffled = f"the label of each {unit}"
-    if trial.by is None or not one_group_each(trial.sample.codes, trial.by.codes):
-        trial = trial.in_cases(within_units=True)
-        shuffled = "labels" if trial.by is None else f"labels within each {unit}"
-    elif len(trial.by.levels) == len(trial.sample.levels):
+    trial, rng = Trial.of("permutation_test", fit, by), read_generator(seed)
+    n, method = n if n is None else check_count("n", n, most=MOST_PERMUTATIONS), method or "balanced"
+    check_choice("method", method, ("balanced", "resubstitution", "loo"))
+    trial = trial.with_copies() if method == "balanced" else trial
+    trial = trial.in_cases(with_units=trial.sample.counts.sum() <= BLOCK_CELLS)  # Batches take no frequencies.
+    shuffled = _what_is_shuffled(trial)
+    if method != "resubstitution":
+        trial.require_two_units("leaving it out leaves none to learn from")
+        if alone := trial.sample.levels[trial.sample.counts == 1].tolist():
+            warn(f"group {listing(alone)} has one row, which can never be allocated correctly once it is held out")
+    scorer = _Scorer.of(trial, method)
+    try:
+        observed = scorer.refitted(trial.sample.codes)
+    except PyldaError as error:
+        raise PyldaError(f"by {scorer.scheme}, {error}. method='resubstitution' holds out no row") from None
+    most = n or scorer.affordable()
+    # Sums of weights that are equal may differ in their last digits.
+    reach, enough = observed - 1e-14, _ENOUGH if n is None and most < 9999 else most + 1
+    null, redrawn = _null_rates(scorer, shuffler(trial.sample, rng), most, reach, enough)
+    reached = int(np.count_nonzero(null >= reach))
+    p_value = reached / len(null) if reached == enough else (1 + reached) / (1 + most)
+    return PermutationTest(observed, null, p_value, method, scorer.scheme, shuffled, redrawn, trial.notes)
+
+
+def _what_is_shuffled(trial: Trial) -> str:
+    if trial.by is None:
+        return "labels"
+    mixed = np.bincount(memberships(trial.sample.codes, trial.by.codes)[0]) > 1
+    if mixed.any():
+        return f"the groups within each {trial.unit}" if mixed.all() else f"labels, by {trial.unit}"
+    if len(mixed) == len(trial.sample.levels):
         trial.require_two_units("shuffling the units only renames the groups")
-    if method == "loo" and trial.by is not None:
-        scheme, folds = read_folding(trial, None, 1, rng).scheme, rows_of(trial.by.codes)
-    elif method == "loo" and not trial.fit.CV:
-        trial.fit.left_out()  # for its warning of a group of one
-    scorer = _Scorer.of(trial, method == "loo", folds)
-    observed, shuffles = scorer.refitted(trial.sample.codes), shuffler(trial.sample.codes, trial.sample.units, rng)
-    null, done, redrawn = np.empty(n), 0, 0
-    with progress(n, "permutation") as bar:
-        while done < n:
-            rates = scorer.rates(shuffles(min(scorer.batch, n - done)))
+    return f"the label of each {trial.unit}"
+
+
+def _null_rates(
+    scorer: "_Scorer", shuffles: Callable[[int], np.ndarray], most: int, reach: float, enough: int
+) -> tuple[np.ndarray, int]:
+    """The rates under `most` shuffles, or until `enough` of them `reach` this much; and how many were replaced."""
+    null, done, redrawn, reached = np.empty(most), 0, 0, 0
+    with progress(most, "permutation") as bar:
+        while done < most and reached < enough:
+            rates = scorer.rates(shuffles(min(scorer.batch, most - done)))
             # The observed labels are as likely as any others that the rule fits, so the test stays exact.
             fitted = rates[rates >= 0]
-            null[done : done + len(fitted)] = fitted
-            done, redrawn = done + len(fitted), redrawn + len(rates) - len(fitted)
-            if redrawn > 100 * (done + 10):
+            redrawn += len(rates) - len(fitted)
+            if redrawn > 100 * (done + len(fitted) + 10):
                 raise PyldaError("the rule cannot be fitted to almost any shuffle of the labels: test lda instead")
+            fitted = fitted[: np.cumsum(fitted >= reach).searchsorted(enough - reached) + 1]
+            null[done : done + len(fitted)] = fitted
+            done, reached = done + len(fitted), reached + int(np.count_nonzero(fitted >= reach))
             bar.update(len(fitted))
-    # Sums of weights that are equal may differ in their last digits.
-    p_value = (1 + int(np.count_nonzero(null >= observed - 1e-14))) / (1 + n)
-    return PermutationTest(observed, null, p_value, method, scheme, shuffled, redrawn, trial.notes)
+    return null[:done], redrawn
 
 
 @dataclass(frozen=True, eq=False)
 class _Scorer:
-    """Finds the share of the rows that a rule gets right when it learns other labels.
+    """Finds the share that a rule gets right when it learns other labels.
 
-    With `folds`, it is they that are left out in turn, and not the rows. `batched` is the fast path of lda and qda.
+    `folds` are held out in turn, or say whether each row is; None stands for a few that are dealt for each set of
+    labels. The observed labels must have no say in fixed ones. `batched` is the fast path of lda and qda.
     """
 
     trial: Trial
-    leave_one_out: bool
-    folds: list[np.ndarray] | None
+    balanced: bool
+    folds: list[np.ndarray] | bool | None
+    scheme: str
     batched: Relabelling | None
 
     @classmethod
-    def of(cls, trial: Trial, leave_one_out: bool, folds: list[np.ndarray] | None) -> "_Scorer":
-        sample, fit, batched = trial.sample, trial.fit, None
-        method, (n, p) = fit.method, sample.x.shape
-        plain = None if method.selector else method.method.plain_normal()
-        if plain and sample.weights is None and p < (_WIDEST_BATCHED_QDA if method.separate else n):
-            prior = None if fit.asked.prior is None else fit.prior_and_cost.prior
-            batched = Relabelling.of(sample.x.block(), len(sample.levels), method.separate, prior, *plain)
-        return cls(trial, leave_one_out, folds, batched)
+    def of(cls, trial: Trial, named: str) -> "_Scorer":
+        sample, method, balanced = trial.sample, trial.fit.method, named == "balanced"
+        batched, unlabelled = _batched(trial, balanced), sample.relabelled(np.zeros_like(sample.codes))
+        count = len(sample.codes if trial.by is None else trial.by.levels)
+        if named == "resubstitution":
+            return cls(trial, False, False, named, batched)
+        if named == "loo":
+            folds = trial.by is None or left_out_folds(method, unlabelled)
+            return cls(trial, False, folds, left_out_scheme(method, sample, trial.unit), batched)
+        if trial.by is None and (batched or _has_closed_form(trial)):
+            return cls(trial, True, True, "leave-one-out", batched)
+        if trial.by is not None and count <= (_FEW_UNITS if batched else _FOLDS):
+            return cls(trial, True, rows_of(trial.by.codes), f"leave-one-{trial.unit}-out", batched)
+        folds = batched and _dealt(unlabelled)
+        return cls(trial, True, folds, folds_scheme(min(_FOLDS, count), trial.unit), batched)
 
     @property
     def batch(self) -> int:
@@ -158,14 +207,21 @@ class _Scorer:
         n = len(self.trial.sample.codes)
         return max(BLOCK_CELLS // n, min(32, 32 * BLOCK_CELLS // n), 1) if self.batched else 1
 
+    def affordable(self) -> int:
+        """The default number of shuffles. Both costs are rough, in nanoseconds, so that no clock decides."""
+        if self.batched is None or self.folds is None:
+            return _FEW_SHUFFLES
+        (n, p), groups = self.batched.z.shape, self.batched.groups
+        passes = 1 + 2 * self.folds if isinstance(self.folds, bool) else len(self.folds)
+        each = n * (3 + p / 10) + 500 if not self.batched.separate else n * (5 + p * p / 15) + 2000 + 60 * p * p
+        fits = 1000 * (500_000 + n * (30 + 4 * p)) / (10 * n + passes * groups * each)
+        return 9999 if fits >= 9999 else 999 if fits >= 999 else _FEW_SHUFFLES
+
     def rates(self, labels: np.ndarray) -> np.ndarray:
         """The share under each row of `labels`; negative where the rule cannot be fitted."""
-        if self.batched is None:
-            rates = np.full(len(labels), -1.0)
-        elif self.folds is None:
-            rates = self.batched.correct(labels, self.leave_one_out) / labels.shape[1]
-        else:
-            rates = self.batched.correct_held_out(labels, self.folds) / labels.shape[1]
+        rates = np.full(len(labels), -1.0)
+        if self.batched is not None and self.folds is not None:
+            rates = self.batched.rates(labels, self.folds, self.balanced)
         for i in np.flatnonzero(rates < 0):
             with suppress(PyldaError):
                 rates[i] = self.refitted(labels[i])
@@ -173,18 +229,47 @@ class _Scorer:
 
     def refitted(self, codes: np.ndarray) -> float:
         fit, sample = self.trial.fit, _relabelled(self.trial.sample, codes)
-        prior_and_cost = fit.prior_and_cost
-        if fit.asked.prior is None and fit.asked.method.uses_prior:
+        prior_and_cost, totals = fit.prior_and_cost, np.bincount(codes, sample.weights)
+        if self.balanced:
+            prior_and_cost = PriorAndCost(np.ones(len(totals)))
+        elif fit.asked.prior is None and fit.asked.method.uses_prior:
             # Units of unequal size change the groups' shares, and the observed shares would favour the observed labels.
-            totals = np.bincount(codes, sample.weights)
             prior_and_cost = replace(prior_and_cost, prior=totals / totals.sum())
-        if self.folds is None:
-            densities = refitted_densities(fit.method, sample, self.leave_one_out)
-            allocated = allocate(sample.x, densities, prior_and_cost, sample.blueprint.columns)
+        if isinstance(self.folds, bool):
+            own = refitted_densities(fit.method, sample, self.folds)
+            allocated = allocate(sample.x, own, prior_and_cost, sample.blueprint.columns)
         else:
-            models = without_each(fit.method, sample, self.folds)
-            allocated = decided(by_own_model(sample, self.folds, models), prior_and_cost)
-        return float(np.average(allocated == codes, weights=sample.weights))
+            folds = self.folds or _dealt(sample)
+            densities = by_own_model(sample, folds, without_each(fit.method, sample, folds))
+            allocated = decided(densities, prior_and_cost).codes
+        right = np.bincount(codes, (allocated == codes) * (1.0 if sample.weights is None else sample.weights))
+        return float((right / totals).mean() if self.balanced else right.sum() / totals.sum())
+
+
+def _dealt(sample: Sample) -> list[np.ndarray]:
+    """Folds that the labels alone decide, so that every shuffle is treated as the observed labels are."""
+    return rows_of(deal(sample, _FOLDS, np.random.default_rng(0)))
+
+
+def _batched(trial: Trial, balanced: bool) -> Relabelling | None:
+    sample, fit = trial.sample, trial.fit
+    (n, p), groups, separate = sample.x.shape, len(sample.levels), fit.method.separate
+    plain = fit.method.plain_normal()
+    if not plain or sample.gaps or sample.weights is not None or p >= (_WIDEST_BATCHED_QDA if separate else n):
+        return None
+    prior = np.ones(groups) if balanced else None if fit.asked.prior is None else fit.prior_and_cost.prior
+    batched = Relabelling.of(sample.x.block(), groups, separate, prior, *plain)
+    # Some samples, such as one with a column that marks one row, send nearly every shuffle to a refit.
+    tried = shuffler(sample, np.random.default_rng(0))(8)
+    return batched if batched and (batched.rates(tried, trial.by is None, False) >= 0).sum() > 6 else None
+
+
+def _has_closed_form(trial: Trial) -> bool:
+    """Whether leave-one-out costs about as much as a fit."""
+    method, sample = trial.fit.method, trial.sample
+    if method.tunes or method.selector or sample.gaps:
+        return False
+    return method.left_out(fit_model(method, sample), sample, sample.moments(method.separate)) is not None
 
 
 def _relabelled(sample: Sample, codes: np.ndarray) -> Sample:

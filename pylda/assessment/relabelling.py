@@ -61,22 +61,31 @@ class Relabelling:
             z - z.mean(axis=0), groups, separate, prior, lost, floor if separate else max(floor, LEAST_REMAINDER)
         )
 
-    def correct(self, labels: np.ndarray, leave_one_out: bool) -> np.ndarray:
-        """How many rows are allocated correctly under each row of `labels`; -1 where that needs a literal refit."""
-        return self._in_pieces(self.z, labels, None, leave_one_out, self.floor)
+    def rates(self, labels: np.ndarray, folds: Sequence[np.ndarray] | bool, balanced: bool) -> np.ndarray:
+        """The share that is allocated correctly under each row of `labels`; negative where that needs a literal refit.
 
-    def correct_held_out(self, labels: np.ndarray, folds: Sequence[np.ndarray]) -> np.ndarray:
-        """The same, where the rows of each fold are allocated by the rule that is fitted to the other rows."""
-        correct, failed = np.zeros(len(labels), int), np.zeros(len(labels), bool)
+        `folds` are held out in turn, or say whether each row is. If `balanced`, the groups count equally.
+        """
+        if isinstance(folds, bool):
+            correct = self._in_pieces(self.z, labels, None, folds, self.floor)
+        else:
+            correct = self._held_out(labels, folds)
+        if not balanced:
+            return correct.sum(axis=1) / labels.shape[1]
+        return (correct / np.transpose([_count(labels == group) for group in range(self.groups)])).mean(axis=1)
+
+    def _held_out(self, labels: np.ndarray, folds: Sequence[np.ndarray]) -> np.ndarray:
+        """Each group's correct rows, where each fold is allocated by the rule that is fitted to the other rows."""
+        correct, failed = np.zeros((len(labels), self.groups), int), np.zeros((len(labels), 1), bool)
         for rows in folds:
             z = self.z + self.z[rows].sum(axis=0) / (len(self.z) - len(rows))  # centred on the other rows
             others = np.delete(z, rows, axis=0)
             values, axes = np.linalg.eigh(others.T @ others)
             if values[0] < 2 * self.floor:
-                return np.full(len(labels), -1)
+                return np.full_like(correct, -1)
             counts = self._in_pieces(z @ (axes / np.sqrt(values)), labels, rows, False, self.floor / values[0])
             correct += counts
-            failed |= counts < 0
+            failed |= counts[:, :1] < 0
         return np.where(failed, -1, correct)
 
     def _in_pieces(
@@ -99,7 +108,7 @@ class Relabelling:
                     members[:, :, held] = False
                     sizes = _count(members)
                 correct, least = rule(z, members, sizes.clip(1), offsets, held, tested, leave_one_out)
-            return np.where((least > floor) & (sizes.min(axis=1) > leave_one_out), correct, -1)
+            return np.where(((least > floor) & (sizes.min(axis=1) > leave_one_out))[:, None], correct, -1)
 
         return np.concatenate(in_parallel(count, pieces))
 
@@ -113,7 +122,7 @@ class Relabelling:
         tested: np.ndarray,
         leave_one_out: bool,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each permutation's count of correct rows, and a lower bound on the least eigenvalue of its W."""
+        """Each permutation's counts of correct rows, and a lower bound on the least eigenvalue of its W."""
         batch, groups, n = members.shape
         dof = n - (0 if held is None else len(held)) - self.lost * groups
         own = members.astype(float)
@@ -159,7 +168,7 @@ class Relabelling:
         tested: np.ndarray,
         leave_one_out: bool,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each permutation's count of correct rows, and a lower bound on the least eigenvalue of its groups' W."""
+        """Each permutation's counts of correct rows, and a lower bound on the least eigenvalue of its groups' W."""
         (batch, groups, n), p = members.shape, z.shape[1]
         upper = np.triu_indices(p + 1)
         width = 2 * batch * groups + len(upper[0])
@@ -178,7 +187,7 @@ class Relabelling:
         form = inverse[:, :, *upper] * np.where(upper[0] == upper[1], 1, 2)
         dof = sizes - self.lost
         constant = np.log(sizes) + p * np.log(dof) - np.linalg.slogdet(moments)[1]
-        correct, remainder, z = np.zeros(batch, int), np.ones(batch), z if held is None else z[held]
+        correct, remainder, z = np.zeros((batch, groups), int), np.ones(batch), z if held is None else z[held]
         for rows in row_blocks(len(z), width, least=64):
             scores, own = _each_row(form, _products(z[rows])), tested[:, :, rows]
             if leave_one_out:  # as in `quadratic_left_out`; only the row's own group changes
@@ -217,5 +226,5 @@ def _count(marks: np.ndarray) -> np.ndarray:
 
 
 def _hits(scores: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """How many rows score highest for their own group, under each permutation."""
-    return _count((members & (scores == scores.max(axis=1, keepdims=True))).reshape(len(scores), -1))
+    """How many rows of each group score highest for it, under each permutation."""
+    return _count(members & (scores == scores.max(axis=1, keepdims=True)))

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from pylda.assessment.fitted import sample_rule
-from pylda.assessment.marks import Folds, marking_columns, read_folds, read_marks
+from pylda.assessment.marks import Folds, Split, marking_columns, read_folds, read_marks, splits_of
 from pylda.core.columns import Columns
-from pylda.core.decision import PriorAndCost, allocate
+from pylda.core.decision import Decision, PriorAndCost, allocate
 from pylda.data import Blueprint, ColumnLike, Factor, RowLabels, Sample, label
 from pylda.errors import PyldaError, listing
 from pylda.fitting.fit import SampleRule
 from pylda.formula.syntax import names_in, parse
-from pylda.methods.splits import whole_groups
+from pylda.methods.splits import COPIES, whole_groups, with_copies
 from pylda.tables import cross_counts
 
 
@@ -28,7 +29,7 @@ class Trial:
     sample: Sample
     labels: RowLabels
     by: Factor | None = None
-    folds: Factor | None = None
+    splits: list[Split] | None = None
     set_aside: tuple[str, ...] = ()
 
     @classmethod
@@ -41,41 +42,57 @@ class Trial:
             sample, name = replace(sample, units=units.codes.astype(np.intp)), units.name
         if units is not None:
             units = units._replace(name="unit" if name in (None, "", "by") else name)
-        given = None if folds is None else read_folds(fit, folds, sample, units)
-        marking = (name for marks in (units, given) if marks for name in marking_columns(fit, sample, marks))
+        given = None if folds is None else read_folds(fit, folds, sample)
+        # The fit's own units never were its predictors, unless its formula says so.
+        columns = [marks for marks in (None if by is None else units, given) if isinstance(marks, Factor)]
+        marking = (name for marks in columns for name in marking_columns(fit, sample, marks))
         if set_aside := tuple(dict.fromkeys(marking)):
             sample = sample.narrowed(_columns_without(sample.blueprint, set_aside))
-        return cls(fit, sample, fit.rows.labels(), units, given, set_aside)
+        splits = splits_of(given) if isinstance(given, Factor) else given
+        return cls(fit, sample, fit.rows.labels(), units, splits, set_aside)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """Lines for a printout."""
         return tuple(f"column {name!r} marks the rows, so it is left out of the predictors" for name in self.set_aside)
 
-    def in_cases(self, within_units: bool = False) -> "Trial":
+    @property
+    def unit(self) -> str | None:
+        return None if self.by is None else self.by.name
+
+    def with_copies(self) -> "Trial":
+        """With the copies of each row as a unit, if there are no others: see `with_copies`."""
+        if (sample := with_copies(self.sample)) is self.sample or sample.units is None:
+            return self
+        return replace(
+            self, sample=sample, by=Factor(sample.units, [*range(1, sample.units.max() + 2)], "number", COPIES)
+        )
+
+    def in_cases(self, with_units: bool = False) -> "Trial":
         """With a row for each case, so that the cases of one row can be parted. Whole units need no such thing."""
         sample = self.sample
-        if (self.by is not None and not within_units) or sample.weights is None or not sample.frequencies:
+        if (self.by is not None and not with_units) or sample.weights is None or not sample.frequencies:
             return self
         cases, index, positions = sample.cases(), self.labels.index, self.labels.positions
         times, fitted = np.ones(len(index), np.intp), np.zeros(len(index), bool)
         rows = slice(None) if positions is None else positions
         times[rows], fitted[rows] = sample.weights, True
         labels = RowLabels(index.repeat(times), None if positions is None else np.flatnonzero(fitted.repeat(times)))
-        by = None if self.by is None else self.by._replace(codes=cases.units)
+        by = None if self.by is None else self.by._replace(codes=self.by.codes.repeat(times[rows]))
         return replace(self, sample=cases, labels=labels, by=by)
 
-    def shares(self, allocated: np.ndarray) -> np.ndarray:
-        """The share of each true group (rows) that is allocated to each group (columns)."""
-        counts = counts_of(self.sample, allocated)
-        return counts[:, :-1] / counts[:, -1:]
+    def mix(self, counts: np.ndarray) -> np.ndarray:
+        """How much each group counts: by a prior that was given, or else as in these `counts_of` the tested rows."""
+        return counts[:, -1] / counts[:, -1].sum() if self.fit.asked.prior is None else self.fit.mix()
 
     def require_two_units(self, consequence: str) -> None:
         """Refuse a group whose rows all belong to one unit."""
-        if self.by is not None and (found := lone_group(self.sample, self.by)):
-            group, unit = found
+        if self.by is None:
+            return
+        for unit, group in zip(*whole_groups(self.sample.codes, self.by.codes), strict=True):
             raise PyldaError(
-                f"by puts every row of group {group!r} in one unit, {unit!r}, so {consequence}. "
+                f"by puts every row of group {label(self.sample.levels[group])!r} in one unit, "
+                f"{label(self.by.levels[unit])!r}, so {consequence}. "
                 "Each group needs at least two units; is by the grouping itself?"
             )
 
@@ -94,15 +111,14 @@ def counts_of(sample: Sample, allocated: np.ndarray) -> np.ndarray:
     return np.column_stack([cells, np.bincount(sample.codes, sample.weights, groups)])
 
 
-def lone_group(sample: Sample, parts: Factor) -> tuple[str, str] | None:
-    """The first group, if any, whose rows all lie in one unit or fold, with that one's label."""
-    part, group = whole_groups(sample.codes, parts.codes)
-    return (label(sample.levels[group[0]]), label(parts.levels[part[0]])) if len(part) else None
+def shares(counts: np.ndarray) -> np.ndarray:
+    """From `counts_of`, the share of each true group that goes to each group; NaN for one without rows."""
+    return counts[:, :-1] / np.where(counts[:, -1:] > 0, counts[:, -1:], np.nan)
 
 
-def decided(densities: np.ndarray, prior_and_cost: PriorAndCost, posterior: np.ndarray | None = None) -> np.ndarray:
-    """The groups of rows with these log densities, filling `posterior` (groups x rows) if it is wanted."""
-    names = range(densities.shape[1])
-    return allocate(
-        Columns.of(np.empty((len(densities), 0))), lambda _, at: densities[at], prior_and_cost, names, posterior
+def decided(densities: np.ndarray, prior_and_cost: PriorAndCost) -> Decision:
+    """The decision for rows with these log densities."""
+    n, groups = densities.shape
+    return Decision(
+        partial(allocate, Columns.of(np.empty((n, 0))), lambda _, at: densities[at], prior_and_cost, ()), groups, n
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from pylda.core.blocks import in_parallel
-from pylda.core.decision import BlockDensities, map_rows, of_block
+from pylda.core.decision import BlockDensities, densities_of, map_blocks
 from pylda.core.model import Model, Uninformed
 from pylda.core.moments import Moments, merge
 from pylda.data import Sample
@@ -19,6 +19,8 @@ from pylda.methods.splits import COPIES, deal, rows_of, whole_groups, with_copie
 DEFAULT_FOLDS = 10
 # Units are left out one by one up to these numbers, unless refits are quick.
 _MOST_UNITS, _MOST_TUNED_UNITS = 200, 20
+# No closed form holds with gaps, and each refit runs EM.
+_MOST_ROWS_WITH_GAPS = 300
 # Leave-one-out with no closed form refits once a row. From the rows, its time then grows with their square.
 MOST_REFITS, MOST_REFITS_FROM_MOMENTS = 5000, 100_000
 # The folds' moments are kept while they hold no more numbers than this, and are otherwise computed as needed.
@@ -66,7 +68,7 @@ def outside_each(
     A method that needs only moments gets merged ones, to which `others` adds those of rows outside the sample.
     """
     n, p = sample.x.shape
-    if not _from_moments(method, sample) or (others is None and n <= p):
+    if others is None and (n <= p or not _from_moments(method, sample)):
         yield from (sample.take(np.delete(np.arange(n), rows)) for rows in folds)
         return
 
@@ -113,7 +115,7 @@ def without_one_case(
 
 
 def log_densities(model: Model, x: np.ndarray) -> np.ndarray:
-    return model.log_densities(x)
+    return densities_of(model)(x, slice(None))
 
 
 def by_own_model(
@@ -122,8 +124,12 @@ def by_own_model(
     """The log densities of each fold's rows by that fold's model. Rows in no fold get NaN."""
     groups, names = len(sample.levels), sample.blueprint.columns
     found = np.full((groups, len(sample.codes)), np.nan).T
+
+    def work(model: Model, block: np.ndarray, _: object) -> np.ndarray:
+        return measure(model, block)
+
     for rows, model in zip(folds, models, strict=True):
-        found[rows] = map_rows(sample.x.take(rows), partial(measure, model), groups, names)
+        found[rows] = map_blocks(sample.x.take(rows), partial(work, model), groups, names)
     return found
 
 
@@ -133,7 +139,8 @@ def left_out_folds(method: Method, sample: Sample) -> list[np.ndarray] | None:
     None stands for each row. A method that tunes would learn from a row's copies, so they count as a unit.
     """
     if (sample := with_copies(sample) if method.tunes else sample).units is None:
-        return None
+        slow = sample.gaps and (method.tunes or len(sample.codes) > _MOST_ROWS_WITH_GAPS)
+        return rows_of(deal(sample, DEFAULT_FOLDS)) if slow else None
     most = _MOST_TUNED_UNITS if method.tunes else MOST_REFITS if _is_quick(method, sample) else _MOST_UNITS
     few = np.count_nonzero(np.bincount(sample.units)) <= most
     return rows_of(sample.units if few else deal(sample, DEFAULT_FOLDS))
@@ -145,7 +152,8 @@ def left_out_scheme(method: Method, sample: Sample, unit: str | None) -> str:
         return "leave-one-out"
     if sample.units is not None and len(folds) == np.count_nonzero(np.bincount(sample.units)):
         return f"leave-one-{unit}-out"
-    return folds_scheme(len(folds), COPIES if sample.units is None else unit)
+    copies = sample.units is None and method.tunes and with_copies(sample) is not sample
+    return folds_scheme(len(folds), COPIES if copies else unit)
 
 
 def folds_scheme(k: int, unit: str | None) -> str:
@@ -157,7 +165,9 @@ def _is_quick(method: Method, sample: Sample) -> bool:
 
 
 def _from_moments(method: Method, sample: Sample) -> bool:
-    return method.needs_only_moments
+    if sample.gaps or not method.needs_only_moments:  # Expected moments owe something to every row, and do not merge.
+        return False
+    return not method.needs_rows(sample.moments(method.separate), sample.units is not None)
 
 
 def left_out(
@@ -176,9 +186,9 @@ def left_out(
         try:
             found = by_own_model(sample, folds, without_each(method, sample, folds), measure)
         except PyldaError as error:
-            raise PyldaError(f"with whole units left out, {error}") from None
+            raise PyldaError(f"with {'a fold' if sample.units is None else 'whole units'} left out, {error}") from None
         return lambda _, rows: found[rows].copy()
-    n, densities = len(sample.codes), closed_form(sample)
+    n, densities = len(sample.codes), None if sample.gaps else closed_form(sample)
     limit = MOST_REFITS_FROM_MOMENTS if _is_quick(method, sample) else MOST_REFITS
     if densities is None and n > limit:
         raise PyldaError(
@@ -197,7 +207,7 @@ def left_out(
 def refitted_densities(method: Method, sample: Sample, leave_one_out: bool) -> BlockDensities:
     """Fit a method, for the log densities of the sample's own rows."""
     if not leave_one_out:
-        return of_block(fit_model(method, sample).log_densities)
+        return densities_of(fit_model(method, sample))
     return left_out(
         method, sample, lambda rows: method.left_out(fit_model(method, rows), rows, rows.moments(method.separate))
     )

@@ -97,6 +97,15 @@ def deal(sample: Sample, k: int, rng: Generator | None = None) -> np.ndarray:
     return folds if units is None else folds[units]
 
 
+def hold_out(sample: Sample, train: float, rng: Generator) -> np.ndarray:
+    """The rows to test, once the share `train` of each group's rows or units is drawn. Neither side gets them all."""
+    strata, units = _strata(sample)
+    held = np.zeros(len(strata), bool)
+    for members in rows_of(strata):
+        held[members] = rng.permutation(len(members)) >= max(min(round(train * len(members)), len(members) - 1), 1)
+    return np.flatnonzero(held if units is None else held[units])
+
+
 def rows_of(parts: np.ndarray) -> list[np.ndarray]:
     """The positions of the rows of each fold, or unit, that has any."""
     return [rows for rows in group_rows(parts, int(parts.max()) + 1) if len(rows)]
@@ -169,7 +178,7 @@ def with_copies(sample: Sample) -> Sample:
     independent cases would be equal about as often. Such cases are no leak: a new case may equal a fitted one too.
     """
     (n, p), cases = sample.x.shape, sample.counts.sum()
-    if sample.units is not None:
+    if sample.units is not None or len(np.unique(sample.x.narrowed([0]).block())) >= (1 - _FEW_COPIES) * cases:
         return sample
     multipliers = np.random.default_rng(0).integers(2**63, size=p, dtype=np.uint64) * 2 + 1
 
@@ -198,28 +207,24 @@ def bootstrap_draws(sample: Sample, rng: Generator) -> Iterator[np.ndarray]:
         yield times if units is None else times[units]
 
 
-def one_group_each(codes: np.ndarray, units: np.ndarray) -> bool:
-    """Whether all the rows of each unit are in one group."""
-    return len(memberships(codes, units)[0]) == units.max() + 1
-
-
-def shuffler(codes: np.ndarray, units: np.ndarray | None, rng: Generator) -> Callable[[int], np.ndarray]:
+def shuffler(sample: Sample, rng: Generator) -> Callable[[int], np.ndarray]:
     """A function that gives so many shuffles of the labels, one in each row.
 
-    Where each unit has one group, the units' labels are shuffled. Otherwise the labels are shuffled within units.
+    Units of one group exchange their labels. A unit of several groups exchanges those among its own parts, whole.
     """
-    if units is None:
-        return lambda count: codes[_permutations(count, len(codes), rng)]
-    if one_group_each(codes, units):
-        labels = unit_strata(codes, units).astype(codes.dtype)
-        return lambda count: labels[_permutations(count, len(labels), rng)].take(units, axis=1)
-    narrow = units.astype(np.min_scalar_type(units.max()))  # which numpy sorts in linear time
-    place = np.argsort(np.argsort(narrow, kind="stable"))
+    if sample.units is None:
+        return lambda count: sample.codes[_permutations(count, len(sample.codes), rng)]
+    groups = len(sample.levels)
+    cells, cell_of = np.unique(sample.units * groups + sample.codes, return_inverse=True)
+    unit, labels = cells // groups, (cells % groups).astype(sample.codes.dtype)
+    # Labels move within a block: a mixed unit, or all the others. numpy sorts narrow integers in linear time.
+    block = np.where(np.bincount(unit)[unit] > 1, unit + 1, 0).astype(np.min_scalar_type(unit[-1] + 1))
+    place = np.argsort(np.argsort(block, kind="stable"))[cell_of]
 
-    def within_units(count: int) -> np.ndarray:
-        # A shuffle of all the rows, sorted by unit again, leaves each unit's rows in random order.
-        rows = _permutations(count, len(codes), rng)
-        rows = np.take_along_axis(rows, np.argsort(narrow[rows], axis=1, kind="stable"), axis=1)
-        return codes[rows].take(place, axis=1)
+    def shuffles(count: int) -> np.ndarray:
+        # A shuffle of all the cells, sorted by block again, leaves each block in random order.
+        order = _permutations(count, len(cells), rng)
+        order = np.take_along_axis(order, np.argsort(block[order], axis=1, kind="stable"), axis=1)
+        return labels[order].take(place, axis=1)
 
-    return within_units
+    return shuffles

@@ -10,6 +10,7 @@ from sklearn import metrics
 from pylda import (
     PyldaError,
     PyldaWarning,
+    confint,
     confusion,
     cross_validate,
     error_rate,
@@ -48,7 +49,7 @@ def by_hand(make, data, fold, prior):
 @pytest.mark.parametrize("make", RULES)
 @pytest.mark.parametrize("options", [{"k": 3}, {"k": 3, "by": "subject"}, {"k": None, "by": "subject"}])
 def test_equals_refits(make, options):
-    data = subjects()
+    data, make = subjects(), partial(make, by=options.get("by"))
     fit = make("g ~ a + b + c", data)
     found = cross_validate(fit, **options, seed=1)
     assert_allclose(
@@ -78,6 +79,50 @@ def test_error_rate_and_leave_one_out_are_views_of_it(make):
     left_out = make("g ~ a + b + c", data, CV=True).posterior
     assert_allclose(cross_validate(fit, None).posterior, left_out)
     assert_allclose(cross_validate(fit, None, by=np.arange(len(data))).posterior, left_out, atol=1e-9)
+
+
+@pytest.mark.parametrize("by", [None, "subject"])
+def test_repeated_holdouts(by):
+    data = subjects(16)
+    fit = lda("g ~ a + b + c", data, by=by)
+    once, often = (cross_validate(fit, train=0.75, repeats=repeats, seed=0) for repeats in (1, 40))
+    held = once.fold.notna()
+    want = lda("g ~ a + b + c", data[~held]).predict(data[held], fit.prior).posterior
+    assert_allclose(once.posterior[held], want)
+    if by:
+        assert data[held].groupby("g").subject.nunique().tolist() == [2, 2]
+        assert set(data.subject[held]).isdisjoint(data.subject[~held])
+    else:
+        assert (data[held].g.value_counts() - data.g.value_counts() / 4).abs().max() <= 0.5
+    assert (len(often.repeats), often.repeats.error[1], often.fold.notna().all()) == (40, once.error, True)
+    assert often.error == pytest.approx(1 - confusion(often).accuracy)
+    assert "holding out 25%" in repr(often)
+
+
+@pytest.mark.parametrize("make", [lda, rda])
+def test_every_judgement_inherits_the_fits_units_and_its_own_reach_the_refits(make):
+    data = subjects(8)
+    named, plain = make("g ~ .", data, by="subject"), make("g ~ a + b + c", data)
+    judges = [partial(cross_validate, k=3), error_rate, partial(error_rate, method=".632+", n=8)]
+    for judge in [*judges, partial(permutation_test, n=2), *[partial(confint, n=5)] * (make is lda)]:
+        assert repr(judge(named, seed=0)) == repr(judge(plain, by="subject", seed=0))
+
+
+def test_copies_of_a_row_share_a_fold():
+    x, rows = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60).repeat(3)
+    fit = knn_rule(x[rows], rows % 2, k=1)
+    assert cross_validate(fit, seed=0).fold.groupby(rows).nunique().max() == 1
+    assert min(cross_validate(fit, train=0.8, repeats=5, seed=0).error, error_rate(fit, "kfold", seed=0).error) > 0.35
+
+
+@pytest.mark.parametrize("make", [lda, qda, rda])
+@pytest.mark.parametrize("options", [{"k": 3}, {"k": None, "by": "subject"}])
+def test_a_row_with_gaps_is_allocated_by_a_fit_without_it(make, options):
+    data = subjects(8)
+    data.iloc[::3, 0] = data.iloc[::4, 1] = np.nan
+    make = partial(make, na_action="use", by=options.get("by"))
+    found = cross_validate(fit := make("g ~ a + b + c", data), **options, seed=1)
+    assert_allclose(found.posterior, by_hand(make, data, found.fold, fit.prior), atol=1e-6)
 
 
 def test_many_rows_equal_refits():
@@ -150,7 +195,7 @@ def test_frequencies_equal_repeated_rows(make, by):
     for judge in [
         partial(cross_validate, k=3),
         partial(cross_validate, k=None),
-        lambda fit, **options: roc(cross_validate(fit, 3, **options)),
+        lambda fit, **options: round(roc(cross_validate(fit, 3, **options)).auc, 3),
         lambda fit, **options: confusion(cross_validate(fit, 3, **options)),
         partial(error_rate, method=".632+", n=10),
         partial(permutation_test, n=5),
@@ -212,6 +257,8 @@ def test_bad_input():
         ({"folds": np.arange(n) % 3, "repeats": 2}, "repeats"),
         ({"folds": [[0, 1], [1, 2]]}, "exactly one fold"),
         ({"k": None, "repeats": 2}, "repeats"),
+        ({"train": 75}, "between 0 and 1"),
+        ({"train": 0.7, "k": 5}, "neither k nor folds"),
         ({"k": 1}, "k must be"),
         ({"k": 13, "by": "subject"}, "units in by, 12"),
         ({"cost": [1, 2]}, "cost"),

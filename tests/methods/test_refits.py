@@ -20,7 +20,9 @@ def test_cv_leaves_out_each_unit(make):
     assert fit.scheme == "leave-one-unit-out"
     for out in (unit == 0, unit == 7):
         refit = make(x[~out], g[~out], by=unit[~out])
-        assert_allclose(fit.posterior[out], refit.predict(x[out], fit.prior).posterior, atol=1e-8)
+        assert_allclose(
+            fit.posterior[out], refit.predict(x[out], None if "knn" in fit.call else fit.prior).posterior, atol=1e-8
+        )
 
 
 def test_a_tuned_rule_leaves_out_folds_of_many_units_whatever_their_order():

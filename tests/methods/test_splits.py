@@ -51,16 +51,16 @@ def test_a_bootstrap_draws_whole_units_within_groups():
 
 def test_units_of_one_group_swap_their_labels():
     codes, units = subjects(0)
-    for labels in shuffler(codes, units, np.random.default_rng(0))(5):
+    for labels in shuffler(sample_of(codes, units), np.random.default_rng(0))(5):
         assert Counter(label for _, label in set(zip(units, labels, strict=True))) == {0: 8, 1: 8, 2: 7}
 
 
-def test_mixed_units_shuffle_within_themselves_and_every_order_is_as_likely():
-    codes, units = np.array([0, 0, 1, 1, 2]), np.array([1, 0, 1, 0, 1])
-    shuffles = shuffler(codes, units, np.random.default_rng(0))(2400)
-    assert (np.sort(shuffles[:, units == 0]) == [0, 1]).all()
+def test_a_mixed_unit_exchanges_its_own_groups_whole_and_every_way_is_as_likely():
+    codes, units = np.array([0, 0, 1, 0, 1, 1, 2, 2]), np.array([4, 4, 4, 0, 1, 1, 2, 2])
+    shuffles = shuffler(sample_of(codes, units), np.random.default_rng(0))(2400)
+    assert set(map(tuple, shuffles[:, :3])) == {(0, 0, 1), (1, 1, 0)}
     seen = Counter(map(tuple, shuffles))
-    assert len(seen) == 12
+    assert len(seen) == 2 * 6
     assert stats.chisquare(list(seen.values())).pvalue > 0.01
 
 
