@@ -9,12 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pylda.data import Sample
-from pylda.errors import PyldaError
-from pylda.methods.splits import remoteness
-
-# Candidates are judged on at most this many rows, and this many rows times groups.
-_MOST_ROWS, _MOST_CELLS = 4000, 100_000
 # A further candidate must lower the summed loss by this much.
 _LEAST_GAIN = 0.5
 # The penalty on each group's squared offset.
@@ -23,34 +17,8 @@ _OFFSET_RIDGE = 3.0
 _LEAST_EFFECT = 1e-3
 # A blend that lowers the summed loss by this much is as likely as not to have found noise.
 _GAIN_ON_NOISE = 4.0
-
-
-def case_weights(sample: Sample) -> np.ndarray:
-    """Each row's frequency, or its weight on a scale on which they average 1."""
-    if sample.weights is None:
-        return np.ones(len(sample.codes))
-    return sample.weights if sample.frequencies else sample.weights / sample.weights.mean()
-
-
-def judged_rows(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-    """The positions and weights of the rows that judge: all but those that are a whole group, or a sample of many.
-
-    That sample lies at even steps in the order of `remoteness`, so the order of the rows plays no part.
-    Small groups get more than their share of rows, each of less weight.
-    """
-    weights, size = case_weights(sample), min(_MOST_ROWS, _MOST_CELLS // len(sample.levels) + 1)
-    totals = np.bincount(sample.codes, weights)[sample.codes]
-    if not len(rows := np.flatnonzero(totals > (1 if sample.frequencies else weights) * (1 + 1e-9))):
-        raise PyldaError("one row holds nearly all the weight of each group, so nothing varies within groups")
-    if weights[rows].sum() <= size + 0.5:
-        return rows, weights[rows]
-    rows = rows[remoteness(sample)[0, rows].argsort()]
-    ends = (weights / np.sqrt(totals))[rows].cumsum()
-    # The start is irrational, so that no step lands just between two rows, where rounding would choose.
-    marks = (np.arange(size) + 0.5**0.5) * (ends[-1] / size)
-    rows, hits = np.unique(rows[ends.searchsorted(marks)], return_counts=True)
-    weights = hits * np.sqrt(totals[rows])
-    return rows, weights * (size / weights.sum())
+# So few rows can all come out right by luck. As in the rule of succession, they are judged as if one more were wrong.
+_FEW_ROWS = 12
 
 
 class Judged(NamedTuple):
@@ -74,22 +42,31 @@ class Blend:
 class Judge:
     """The log loss of rows of groups `codes`, which count `weights` times, under the prior `shares`."""
 
-    def __init__(self, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> None:
-        """`scores` are the candidates' log densities, which it overwrites."""
-        self.own, self.weights = (codes, np.arange(len(codes))), weights
+    def __init__(
+        self,
+        scores: np.ndarray,
+        codes: np.ndarray,
+        weights: np.ndarray,
+        shares: np.ndarray,
+        units: np.ndarray | None = None,
+    ) -> None:
+        """`scores` are the candidates' log densities, which it overwrites. The rows of a unit count for less."""
+        self.own = (codes, np.arange(len(codes)))
         with np.errstate(divide="ignore"):
             self.log_prior = np.log(shares)[:, None]
-        # Added to each probability, so that one mislabelled row cannot decide.
-        self._floor = 1 / (weights.sum() * np.count_nonzero(shares))
         scores -= scores[:, *self.own][:, None]
         scores[:, *self.own] = scores[:, shares == 0] = -np.inf
         rivals = scores.max(axis=1) if np.count_nonzero(shares) > 1 else np.zeros(scores.shape[::2])
         self.margins = geometric_mean(np.abs(rivals), weights) + 1e-9
         scores[:, *self.own] = scores[:, shares == 0] = 0
         self.scores = scores
+        self.weights = weights if units is None else weights / _design_effect(rivals, codes, weights, units)
+        rows = self.weights.sum()
+        # Added to each probability, so that one mislabelled row cannot decide.
+        self._floor = 1 / (rows * np.count_nonzero(shares))
         # Where the groups do not overlap, the loss alone would raise a weight without end. So each unit of weight
-        # costs 1, and a tenth of a row misallocated by the candidate's typical margin.
-        self._costs = 1 + self.margins / 10
+        # costs 1, and part of a row misallocated by the candidate's typical margin: a tenth, or all of it among few.
+        self._costs = 1 + self.margins * np.clip((_FEW_ROWS / rows) ** 2, 0.1, 1)
 
     def __call__(self, scores: np.ndarray) -> Judged:
         """Judge one set of log densities, or a stack of them."""
@@ -219,6 +196,19 @@ class Judge:
 def geometric_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Along the last axis, and of 1 + values, less 1: a typical size that neither zeros nor outliers decide."""
     return np.expm1(np.log1p(values) @ weights / weights.sum())
+
+
+def _design_effect(margins: np.ndarray, codes: np.ndarray, weights: np.ndarray, units: np.ndarray) -> float:
+    """How many rows are worth one independent row, from how alike a unit's margins are under the median candidate."""
+    (_, units), (present, codes) = (np.unique(each, return_inverse=True) for each in (units, codes))
+    count, effects = units.max() + 1, []
+    for margin in margins:
+        residuals = margin - (np.bincount(codes, weights * margin) / np.bincount(codes, weights))[codes]
+        totals = np.bincount(units, weights * residuals)
+        effects.append(totals @ totals / (weights @ residuals**2 + 1e-300))
+    # The groups' means have taken up some of the differences between units.
+    found = np.median(effects) * count / max(count - len(present), 1)
+    return float(np.clip(found, 1, max(weights.sum() / count, 1)))
 
 
 def _steadied(curvature: np.ndarray) -> np.ndarray:

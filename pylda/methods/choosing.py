@@ -12,10 +12,11 @@ from pylda.core.model import Model, Uninformed, unwrapped, widened
 from pylda.core.moments import Moments
 from pylda.core.rank import wholly_constant
 from pylda.data import Blueprint, Sample
-from pylda.errors import PyldaError, counted, listing, warn
+from pylda.errors import PyldaError, counted, listing
 from pylda.methods.method import Method, as_understood, fit_model
-from pylda.methods.tempering import tempering
-from pylda.selection.selectors import ByWilks, Selector, read_selector
+from pylda.methods.tempering import Tempering, tempering
+from pylda.selection.selectors import Selector, read_selector
+from pylda.selection.units import unit_moments
 
 _MOST_CHOICES_KEPT = 256
 
@@ -61,28 +62,36 @@ class Choosing(Method):
             f"{len(terms):,} of {counted(len(everything.terms), 'term')}, by {self.selector.title}: {listing(terms)}"
         ]
 
-    def columns(self, moments: Moments, blueprint: Blueprint) -> np.ndarray | None:
-        """The positions of the columns to fit; None for all."""
+    def columns(self, moments: Moments, blueprint: Blueprint, sample: Sample | None = None) -> np.ndarray | None:
+        """The positions of the columns to fit; None for all. If the `sample` has units, their means decide."""
         columns = varying_columns(moments)
         if self.selector is None or (columns is not None and not len(columns)):
             return columns
-        chosen = self.selector.choose(moments.narrowed(columns), blueprint.narrowed(columns))
+        evidence = moments if sample is None or sample.units is None else unit_moments(sample)
+        chosen = self.selector.choose(evidence.narrowed(columns), blueprint.narrowed(columns))
         return chosen if columns is None else columns[chosen]
+
+    def needs_rows(self, moments: Moments, units: bool) -> bool:
+        selects_by_rows = self.selector is not None and (units or (self.tempers and _wide(moments)))
+        return selects_by_rows or self.method.needs_rows(moments, units)
 
     def fit(self, sample: Sample) -> Model:
         moments = sample.moments(self.separate)
-        if self.needs_only_moments:
+        if not self.needs_rows(moments, sample.units is not None):
             return self.from_moments(moments, sample.levels, sample.blueprint)
-        if (columns := self.columns(moments, sample.blueprint)) is None:
+        if (columns := self.columns(moments, sample.blueprint, sample)) is None:
             return fit_model(self.method, sample)
         model = fit_model(self.method, sample.narrowed(columns)) if len(columns) else Uninformed(moments.counts)
-        needed = self._tempering(sample, columns)
-        return widened((needed and model.tempered(*needed)) or model, columns)
+        needed = self._tempering(model, sample, len(columns))
+        return widened(needed.applied(model) if needed else model, columns)
 
-    def _tempering(self, sample: Sample, columns: np.ndarray) -> tuple[float, tuple[float, float]] | None:
-        if self.selector is None or not self.tempers or not self.tunes:
+    def _tempering(self, model: Model, sample: Sample, chosen: int) -> Tempering | None:
+        """A rule that tunes would believe in lucky columns. So would any, among more than the degrees of freedom."""
+        if self.selector is None or not self.tempers or model.tempered(1) is None:
             return None
-        return tempering(replace(self, tempers=False), sample, len(columns))
+        if not self.tunes and not _wide(unit_moments(sample)):
+            return None
+        return tempering(replace(self, tempers=False), sample, chosen)
 
     def from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Model:
         if (columns := self.columns(moments, blueprint)) is not None and not len(columns):
@@ -91,15 +100,7 @@ class Choosing(Method):
         return widened(model, columns)
 
     def review(self, model: Model, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
-        """The method's review of the chosen columns, unless the search chose so many that no more could enter."""
-        count, dof = len(blueprint.columns), moments.within_dof
-        if isinstance(self.selector, ByWilks) and count >= dof > 1 and not moments.constant.any():
-            warn(
-                f"{self.selector.title} took {count:,} variables, as many as the rows allow. Among so many, noise "
-                "passes its tests, and the posteriors are far too sure. Give select a number, or use rda"
-            )
-        else:
-            self.method.review(model, moments, levels, blueprint)
+        self.method.review(model, moments, levels, blueprint)
 
     def left_out(self, model: Model, sample: Sample, moments: Moments) -> BlockDensities | None:
         if self.selector is not None:
@@ -153,10 +154,16 @@ class Choosing(Method):
                 columns = np.sort(varying[chosen])
                 if (left_out := closed_form(tuple(columns.tolist()))) is not None:
                     found[members] = left_out(x[np.ix_(members, columns)], at[members])
-            return found * needed[0] if needed else found
+            return found * needed.factor if needed else found
 
-        needed = self._tempering(sample, used)
+        needed = None  # Chunks have too many rows to need it.
+        if sample.counts.sum() == moments.total:
+            needed = self._tempering(inner, sample, len(used))
         return densities
+
+
+def _wide(moments: Moments) -> bool:
+    return bool(np.count_nonzero(~wholly_constant(moments)) > moments.within_dof)
 
 
 def varying_columns(moments: Moments) -> np.ndarray | None:

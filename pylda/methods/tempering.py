@@ -1,42 +1,74 @@
-"""Calibrating a model whose columns were selected.
+"""Calibrating a model by folds: it is refitted without each, and made only as sure as those refits deserve.
 
-A fit takes columns that were chosen by luck at face value. So the selection and the fit are repeated without each
-fold, and the model is made only as sure as those refits deserve.
+That is needed after a selection, as a fit takes columns that were chosen by luck at face value.
 """
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pylda.core.model import Model
 from pylda.data import Sample
-from pylda.methods.blending import Judge, judged_rows
+from pylda.methods.blending import Judge
+from pylda.methods.judged_rows import FOLDS, case_weights, judged_rows
 from pylda.methods.method import Method
-from pylda.methods.refits import refits
-from pylda.methods.splits import inner_folds
+from pylda.methods.refits import log_densities, refits
+from pylda.methods.splits import inner_folds, with_copies
 
-FOLDS = 10
 # Tempering must lower the summed log loss by this much.
 _LEAST_GAIN = 2.0
 # The folds are skipped if a lucky choice of columns could not lower the mean log loss by this much.
 _NEGLIGIBLE = 0.01
 
 
-def tempering(method: Method, sample: Sample, chosen: int) -> tuple[float, tuple[float, float]] | None:
-    """The arguments of `Model.tempered`, for a `method` that took `chosen` of the columns. None if it is sound.
+class Tempering(NamedTuple):
+    """A `factor` for a model's log densities, the log loss and error rate with it, and its gain in summed log loss."""
 
-    They are a factor below 1 for the log densities, and the log loss and error rate with it in the folds.
+    factor: float
+    held_out: tuple[float, float]
+    gain: float
+
+    def applied(self, model: Model) -> Model:
+        return model.tempered(self.factor, self.held_out) or model
+
+
+def judged_by_folds(
+    method: Method,
+    sample: Sample,
+    measure: Callable[[Any, np.ndarray], np.ndarray] = log_densities,
+    candidates: int = 1,
+    **limit: int,
+) -> Judge:
+    """The judge of what `measure` reads from each refit for its held-out rows: candidates x rows x groups.
+
+    Units, and the copies of a row, are held out whole. Where a refit fails, the prior decides.
     """
-    counts, p = sample.counts, sample.x.shape[1]
-    if not 0 < chosen < p or (len(counts) - 1) * chosen * (1 + np.log(p / chosen)) < _NEGLIGIBLE * counts.sum():
-        return None
-    (rows, weights), (fold, rests) = judged_rows(sample), inner_folds(sample, FOLDS)
-    scores = np.zeros((len(counts), len(rows)))
-    for number, (model, _) in enumerate(refits(method, sample, rests)):
-        held = np.flatnonzero(fold[rows] == number)
-        scores[:, held] = model.log_densities(sample.x.block(rows[held])).T
-    totals = np.bincount(sample.codes, sample.weights, len(counts))
-    judge = Judge(scores[None].clip(-1e6 + scores.max(axis=0)), sample.codes[rows], weights, totals / totals.sum())
+    sample = with_copies(sample)
+    (rows, weights), (fold, rests) = judged_rows(sample, **limit), inner_folds(sample, FOLDS)
+    scores = np.zeros((candidates, len(sample.levels), len(rows)))
+    for number, (model, error) in enumerate(refits(method, sample, rests)):
+        if len(held := np.flatnonzero(fold[rows] == number)) and not error:
+            scores[..., held] = measure(model, sample.x.block(rows[held])).mT
+    totals, units = np.bincount(sample.codes, case_weights(sample), len(sample.levels)), sample.units
+    scores = scores.clip(scores.max(axis=1, keepdims=True) - 1e6)
+    return Judge(scores, sample.codes[rows], weights, totals / totals.sum(), None if units is None else units[rows])
+
+
+def calibration(method: Method, sample: Sample) -> Tempering:
+    """The factor with which the method's refits have the least held-out log loss."""
+    judge = judged_by_folds(method, sample)
     best = judge.shrunk_toward_prior(judge.blend(np.arange(1), *judge.alone()[:2], np.zeros(1), most=1))
     judged = judge.of_blend(best)
-    if best.weights[0] >= 1 or judge(judge.scores[0]).loss - judged.loss < _LEAST_GAIN:
-        return None
     loss, error = map(float, judge.figures(judged))
-    return float(best.weights[0]), (loss, error)
+    return Tempering(float(best.weights[0]), (loss, error), float(judge(judge.scores[0]).loss - judged.loss))
+
+
+def tempering(method: Method, sample: Sample, chosen: int) -> Tempering | None:
+    """How far to temper a method that took `chosen` of the sample's columns. None if it is not too sure."""
+    p, groups = sample.x.shape[1], len(sample.levels)
+    independent = len(np.unique(sample.units)) if sample.units is not None else len(sample.codes)
+    if not 0 < chosen < p or (groups - 1) * chosen * (1 + np.log(p / chosen)) < _NEGLIGIBLE * independent:
+        return None
+    found = calibration(method, sample)
+    return found if found.factor < 1 and found.gain >= _LEAST_GAIN else None

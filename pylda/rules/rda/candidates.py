@@ -121,7 +121,7 @@ class Candidates:
                 (np.flatnonzero(members), own_share + pooled_share),
                 (np.flatnonzero(~members), pooled_share),
             ):
-                factor = (1 - gammas) / max(dof[k] - share, 1)
+                factor = (1 - gammas) / max(dof[k] - share * cases.lost_dof, 1)
                 variances = factor * scatter.values + gammas
                 gaps = turned[rows] - means[k]
                 found[:, :, k, rows] = _downdated(variances, gaps, residuals[rows], factor * share * lost[rows])

@@ -51,7 +51,8 @@ class Choice:
     """The outcome of a search. The log densities are the sum of the `chosen` trials' times `weights`, plus `offsets`.
 
     The trial that contributes most comes first. `log_loss` and `error` are the blend's, on the rows that chose it,
-    and `prior_loss` is the loss of knowing nothing but the groups' shares. `judged` counts those rows.
+    and `prior_loss` is the loss of knowing nothing but the groups' shares. `judged` is the number of independent
+    rows that they are worth. `width` counts the columns that were searched.
     """
 
     trials: tuple[TriedSetting, ...]
@@ -62,6 +63,8 @@ class Choice:
     error: float
     prior_loss: float
     judged: int
+    width: int | None = None
+    by_unit: bool = False
 
     @property
     def parts(self) -> list[tuple[TriedSetting, float]]:
@@ -78,7 +81,8 @@ class Choice:
         )
 
     def tuning(self, width: int) -> Tuning:
-        """The search as a table, for a sample of `width` columns."""
+        """The search as a table, for a model of `width` columns."""
+        width = self.width or width
         table = pd.DataFrame(
             [
                 (t.setting.lambda_, t.setting.gamma, t.setting.kept or width, "Student" if t.tails else "normal")
@@ -88,8 +92,8 @@ class Choice:
             columns=["lambda_", "gamma", "variables", "tails", "weight", "log_loss", "error"],
         )
         chosen = table.iloc[list(self.chosen)].assign(weight=self.weights)
-        reasons = self._reasons(table, width)
-        return Tuning(table, chosen, self.log_loss, self.error, self.prior_loss, self.judged, reasons=reasons)
+        scheme, reasons = "folds of units" if self.by_unit else "leave-one-out", self._reasons(table, width)
+        return Tuning(table, chosen, self.log_loss, self.error, self.prior_loss, self.judged, scheme, reasons)
 
     def _reasons(self, table: pd.DataFrame, width: int) -> tuple[str, ...]:
         if (self.prior_loss - self.log_loss) * self.judged < _LEAST_EVIDENCE:

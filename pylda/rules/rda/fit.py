@@ -21,7 +21,7 @@ from pylda.methods.method import Method
 from pylda.rules.rda.friedman import Friedman
 from pylda.rules.rda.model import Regularised
 from pylda.rules.rda.search import LAMBDAS, Scope
-from pylda.rules.rda.tuner import honest_left_out, require_variation, tuned_rda
+from pylda.rules.rda.tuner import honest_left_out, require_variation, tuned
 
 
 @explains_r_arguments
@@ -101,14 +101,14 @@ class Regularising(Method):
         return self.lambda_ != 1
 
     @property
-    def _scope(self) -> Scope:
+    def scope(self) -> Scope:
         lambdas = LAMBDAS if self.lambda_ is None else (float(self.lambda_),)
         gamma = None if self.gamma is None else float(self.gamma)
         screening, free = gamma in (None, 1) and 1 in lambdas, gamma is None and self.lambda_ is None
         return Scope(lambdas, gamma, screening=screening, transforming=free)
 
     def screened(self) -> Self:
-        if self.needs_only_moments or not self._scope.screening:
+        if self.needs_only_moments or not self.scope.screening:
             raise PyldaError(
                 "select='auto' is tuned together with gamma and lambda_: leave those out, or select a number"
             )
@@ -117,10 +117,10 @@ class Regularising(Method):
     def _friedman(self, moments: Moments) -> Friedman:
         return Friedman(moments.normalised(), float(self.gamma or 0), float(self.lambda_ or 0))
 
-    def fit(self, sample: Sample) -> Regularised:
+    def fit(self, sample: Sample) -> Model:
         if self.needs_only_moments:
             return self.from_moments(sample.moments(self.separate), sample.levels, sample.blueprint)
-        return tuned_rda(sample, self._scope)
+        return tuned(sample, self.scope)
 
     def from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Regularised:
         require_variation(moments)
@@ -135,7 +135,7 @@ class Regularising(Method):
 
     def left_out(self, model: Model, sample: Sample, moments: Moments) -> BlockDensities | None:
         if not self.needs_only_moments:
-            return honest_left_out(sample, self._scope)
+            return honest_left_out(sample, self.scope)
         if (sample.weights is not None and not sample.frequencies) or moments.total - len(moments.counts) < 2:
             return None
         estimates = self._friedman(moments)

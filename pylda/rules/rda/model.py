@@ -58,9 +58,11 @@ class DistanceTerm:
 
     def quadratic(self, means: np.ndarray) -> QuadraticTerm:
         """The term for a scoring form, about the group means in its coordinates."""
-        covariances = self.covariances * (len(means) // len(self.covariances))
-        whitenings = tuple(Whitening(own.whitening, own.log_det(0), own.variances.min()) for own in covariances)
-        normal = QuadraticTerm(self.weight, means, whitenings, tuple(own.rest for own in covariances))
+        whitenings = tuple(Whitening(own.whitening, own.log_det(0), own.variances.min()) for own in self.covariances)
+        times = len(means) // len(self.covariances)
+        normal = QuadraticTerm(
+            self.weight, means, whitenings * times, tuple(own.rest for own in self.covariances) * times
+        )
         if self.tails is None:
             return normal
         return normal._replace(weight=self.weight * (self.tails.df + self.tails.typical), df=self.tails.df)

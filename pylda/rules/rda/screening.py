@@ -46,7 +46,7 @@ class Screen:
         z = (cases.x - self.space.centre) / self.space.scale
         lost_within = removed * inflation * (z - self.means[cases.codes]) ** 2
         lost_in_all = removed * counts.sum() / (counts.sum() - removed) * z * z
-        variance = _moderated(self.within - lost_within, self.space.dof - 1)
+        variance = _moderated(self.within - lost_within, self.space.dof - cases.lost_dof)
         merit = (self.between + lost_within - lost_in_all) / variance
 
         row = np.arange(len(z))[:, None]

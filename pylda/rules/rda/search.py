@@ -1,6 +1,8 @@
 """The search: judge every setting by leave-one-out, and blend the few that do best together."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -9,7 +11,6 @@ from pylda.methods.blending import Judge, geometric_mean
 from pylda.rules.rda.candidates import LEAST_SEPARATE_GAMMA, Candidates
 from pylda.rules.rda.choice import Choice, Setting, Tails, TriedSetting
 from pylda.rules.rda.model import DistanceTerm
-from pylda.rules.rda.space import JudgedRows
 
 LAMBDAS = (1.0, 0.3, 0.0)
 STUDENT_DF = 12.0
@@ -22,10 +23,16 @@ _WORTH_OF_FEW_COLUMNS = 1.0
 # columns cubed, they would take minutes and many times the data's memory, and only the pooled one is tried.
 _MANY_GROUPS, _MUCH_WORK = 8, 1e10
 
+# For some settings: held-out rows' squared distances and log determinants, each as settings x groups x rows.
+HeldOut: TypeAlias = Callable[[Sequence[Setting]], tuple[np.ndarray, np.ndarray]]
+
 
 @dataclass(frozen=True)
 class Scope:
-    """What the search may try. `gamma` is None if it is free; `most` is the number of settings that may be blended."""
+    """What the search may try. `gamma` is None if it is free; `most` is the number of settings that may be blended.
+
+    `form` is the kind of model that it gives.
+    """
 
     lambdas: tuple[float, ...] = LAMBDAS
     gamma: float | None = None
@@ -34,6 +41,7 @@ class Scope:
     offsets: bool = True
     transforming: bool = False
     most: int = 3
+    form: Literal["rda", "lda", "qda"] = "rda"
 
     @property
     def separate(self) -> bool:
@@ -65,18 +73,25 @@ def _handicap(setting: Setting, p: int) -> float:
     return np.log(p / setting.kept) / 2 if setting.kept else _WORTH_OF_POOLING * (setting.lambda_ < 1)
 
 
-def search(candidates: Candidates, cases: JudgedRows, scope: Scope) -> Choice:
-    """Choose by the leave-one-out log loss of `cases`, none of which may be its group's only row."""
+def search(
+    candidates: Candidates,
+    held_out: HeldOut,
+    codes: np.ndarray,
+    counted: np.ndarray,
+    units: np.ndarray | None,
+    scope: Scope,
+) -> Choice:
+    """Choose by the log loss of some held-out rows, of groups `codes` and perhaps `units`, each `counted` so often."""
     settings, counts = _settings(candidates, scope), candidates.space.counts
-    distances, log_dets = candidates.left_out(cases, settings)
+    distances, log_dets = held_out(settings)
     tried: list[tuple[int, Tails | None]] = [(at, None) for at in range(len(settings))]
     if scope.student:
-        typical = geometric_mean(distances[:, cases.codes, np.arange(len(cases.codes))], cases.weights).tolist()
+        typical = geometric_mean(distances[:, codes, np.arange(len(codes))], counted).tolist()
         tried += [(at, Tails(STUDENT_DF, typical[at])) for at, setting in enumerate(settings) if not setting.kept]
     scores = np.array([_log_densities(distances[at], log_dets[at], tails) for at, tails in tried])
     del distances, log_dets
 
-    judge = Judge(scores, cases.codes, cases.weights, counts / counts.sum())
+    judge = Judge(scores, codes, counted, counts / counts.sum(), units)
     weights, losses, errors = judge.alone()
     handicaps = np.array([_handicap(settings[at], len(candidates.space.scale)) for at, _ in tried])
     blend = judge.blend(np.arange(len(tried)), weights, losses, handicaps, scope.most)
@@ -88,14 +103,15 @@ def search(candidates: Candidates, cases: JudgedRows, scope: Scope) -> Choice:
         blend = judge.with_offsets(blend)
     blend = judge.shrunk_toward_prior(blend)
 
-    figures = np.column_stack([weights, losses, errors]).tolist()
-    trials = tuple(TriedSetting(settings[at], tails, *own) for (at, tails), own in zip(tried, figures, strict=True))
+    alone = np.column_stack([weights, losses, errors]).tolist()
+    trials = tuple(TriedSetting(settings[at], tails, *own) for (at, tails), own in zip(tried, alone, strict=True))
     order = np.argsort(-blend.weights / weights[blend.chosen])
     loss, error = map(float, judge.figures(judge.of_blend(blend)))
     prior_loss = float(judge.figures(judge(np.zeros(scores.shape[1:])))[0])
     chosen = tuple(blend.chosen[at] for at in order)
-    judged = round(cases.weights.sum())
-    return Choice(trials, chosen, blend.weights[order], blend.offsets, loss, error, prior_loss, judged)
+    figures = loss, error, prior_loss, round(judge.weights.sum())
+    width = len(candidates.space.scale)
+    return Choice(trials, chosen, blend.weights[order], blend.offsets, *figures, width, units is not None)
 
 
 def _log_densities(distances: np.ndarray, log_dets: np.ndarray, tails: Tails | None) -> np.ndarray:
@@ -111,16 +127,6 @@ def terms_of(candidates: Candidates, choice: Choice) -> tuple[list[DistanceTerm]
         else:
             terms.append(DistanceTerm(weight, candidates.covariances(trial.setting), trial.tails))
     return terms, precision
-
-
-def left_out_densities(candidates: Candidates, cases: JudgedRows, choice: Choice) -> np.ndarray:
-    """Rows by groups: each row's log densities under this choice, with the means and covariances of the other rows."""
-    distances, log_dets = candidates.left_out(cases, [trial.setting for trial, _ in choice.parts])
-    # A mean of n rows adds a share 1/n to a new row's squared distance, and only the row's own group is one short.
-    # With thousands of columns, that alone would misallocate most rows of pure noise.
-    counts = candidates.space.moments.counts
-    distances[:, cases.codes, np.arange(len(cases.codes))] *= 1 - counts[cases.codes] ** -2.0
-    return blended(distances, log_dets, choice) + np.where(counts > 0, 0, -np.inf)
 
 
 def blended(distances: np.ndarray, log_dets: np.ndarray, choice: Choice) -> np.ndarray:

@@ -33,12 +33,13 @@ class Space:
     roots: tuple[np.ndarray, ...]
 
     @classmethod
-    def of(cls, moments: Moments, scale: np.ndarray) -> "Space":
+    def of(cls, moments: Moments, scale: np.ndarray, basis: np.ndarray | None = None) -> "Space":
+        """A `basis` that is given must span the rows."""
         centre = grand_mean(moments)
         means = np.where(moments.counts[:, None] > 0, moments.means - centre, 0) / scale
-        if sum(map(len, moments.roots)) + len(means) >= len(scale):
+        if basis is None and sum(map(len, moments.roots)) + len(means) >= len(scale):
             return cls(moments, centre, scale, None, means, tuple(root / scale for root in moments.roots))
-        basis = _span([*moments.roots, means * scale], scale)
+        basis = _span([*moments.roots, means * scale], scale) if basis is None else basis
         roots = tuple(_projected(root, 0, scale, basis) for root in moments.roots)
         return cls(moments, centre, scale, basis, means @ basis, roots)
 
@@ -92,15 +93,18 @@ class Space:
 
 @dataclass(frozen=True, eq=False)
 class JudgedRows:
-    """Rows `x` of groups `codes`. Each counts `weights` times in a loss; leaving it out takes `removed` cases."""
+    """Rows `x` of groups `codes`. Leaving one out takes `removed` cases: none, if it was not fitted."""
 
     x: np.ndarray
     codes: np.ndarray
-    weights: np.ndarray
     removed: np.ndarray
 
     def take(self, rows: np.ndarray | slice) -> "JudgedRows":
-        return JudgedRows(self.x[rows], self.codes[rows], self.weights[rows], self.removed[rows])
+        return JudgedRows(self.x[rows], self.codes[rows], self.removed[rows])
+
+    @property
+    def lost_dof(self) -> int:
+        return int(self.removed.any())
 
     def inflation(self, counts: np.ndarray) -> np.ndarray:
         """How much farther each row lies from its group's mean once it is left out."""

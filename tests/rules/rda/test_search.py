@@ -42,9 +42,7 @@ def densities(found, choice, x):
 def test_leave_one_out_equals_refits(groups, p, choice):
     x, g = groups([8, 11, 6], p, apart=0.3)
     whole = candidates(x, g)
-    found = blended(
-        *whole.left_out(JudgedRows(x, g, np.ones(25), np.ones(25)), [t.setting for t in choice.trials]), choice
-    )
+    found = blended(*whole.left_out(JudgedRows(x, g, np.ones(25)), [t.setting for t in choice.trials]), choice)
     for i in range(25):
         refit = candidates(np.delete(x, i, 0), np.delete(g, i), whole.space.scale)
         np.testing.assert_allclose(log_softmax(found[i]), densities(refit, choice, x[[i]])[0], rtol=1e-7, atol=1e-9)
@@ -53,7 +51,7 @@ def test_leave_one_out_equals_refits(groups, p, choice):
 def test_partial_pooling_by_the_definition(groups):
     x, g = groups([8, 11, 6], 4)
     whole = candidates(x, g)
-    distances, log_dets = whole.left_out(JudgedRows(x[:1], g[:1], np.ones(1), np.ones(1)), [Setting(0.3, 0.1)])
+    distances, log_dets = whole.left_out(JudgedRows(x[:1], g[:1], np.ones(1)), [Setting(0.3, 0.1)])
     z, others, share = x / whole.space.scale, g[1:], 0.3 / 0.7 / 3
     dof = np.bincount(others) - 1
     scatters = [dof[k] * np.cov(z[1:][others == k].T) for k in range(3)]

@@ -10,7 +10,7 @@ import pytest
 from scipy.special import softmax
 
 from pylda import PyldaError, PyldaWarning, dataset, lda, plot, qda, rda, summary, update
-from pylda.methods import blending
+from pylda.methods import judged_rows
 
 TUNED = {"rda": rda, "lda": partial(lda, shrinkage="auto"), "qda": partial(qda, shrinkage="auto")}
 each_tuned = pytest.mark.parametrize("fn", TUNED.values(), ids=TUNED)
@@ -191,7 +191,7 @@ def test_without_rows_it_is_small_and_predicts_the_same():
 
 
 def test_a_sample_of_many_rows_ignores_their_order_and_keeps_rare_groups(groups, monkeypatch):
-    monkeypatch.setattr(blending, "_MOST_ROWS", 500)
+    monkeypatch.setattr(judged_rows, "_MOST_CELLS", 1500)
     x, g = groups([9000, 3000, 60], 4)
     fit = rda(x, g)
     np.testing.assert_allclose(rda(x[::-1], g[::-1]).predict(x).posterior, fit.posterior, atol=1e-6)
