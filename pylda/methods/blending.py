@@ -87,6 +87,16 @@ class Judge:
     def of_blend(self, blend: Blend) -> Judged:
         return self(np.tensordot(blend.weights, self.scores[blend.chosen], 1) + blend.offsets[:, None])
 
+    def held_out(self, blend: Blend) -> tuple[float, float]:
+        """A blend's mean log loss and error rate."""
+        loss, error = self.figures(self.of_blend(blend))
+        return float(loss), float(error)
+
+    @property
+    def prior_loss(self) -> float:
+        """The mean log loss of knowing nothing but the groups' shares."""
+        return float(self.figures(self(np.zeros(self.scores.shape[1:])))[0])
+
     def alone(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each candidate's best weight when it stands alone, roughly, with its mean log loss and error rate."""
         step = max(2**15 // self.scores[0].size, 1)  # so that the work stays in the cache

@@ -10,7 +10,7 @@ from pylda.methods.splits import deal, remoteness, with_copies
 
 FOLDS = 10
 # Candidates are judged on at most this many rows, and this many rows times groups.
-_MOST_ROWS, _MOST_CELLS = 4000, 100_000
+MOST_ROWS, _MOST_CELLS = 4000, 100_000
 
 
 def distinct_rows(sample: Sample) -> tuple[Sample, np.ndarray]:
@@ -42,7 +42,7 @@ def can_leave(sample: Sample) -> np.ndarray:
     return np.bincount(sample.codes, weights)[sample.codes] > taken * (1 + 1e-9)
 
 
-def judged_rows(sample: Sample, most: int = _MOST_ROWS) -> tuple[np.ndarray, np.ndarray]:
+def judged_rows(sample: Sample, most: int = MOST_ROWS) -> tuple[np.ndarray, np.ndarray]:
     """The positions and weights of the rows that judge: all that `can_leave`, or a sample of very many.
 
     That sample lies at even steps in the order of `remoteness`, so the order of the rows plays no part.

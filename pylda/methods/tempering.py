@@ -11,7 +11,7 @@ import numpy as np
 from pylda.core.model import Model
 from pylda.data import Sample
 from pylda.methods.blending import Judge
-from pylda.methods.judged_rows import FOLDS, case_weights, judged_rows
+from pylda.methods.judged_rows import FOLDS, MOST_ROWS, case_weights, judged_rows
 from pylda.methods.method import Method
 from pylda.methods.refits import log_densities, refits
 from pylda.methods.splits import inner_folds, with_copies
@@ -38,14 +38,14 @@ def judged_by_folds(
     sample: Sample,
     measure: Callable[[Any, np.ndarray], np.ndarray] = log_densities,
     candidates: int = 1,
-    **limit: int,
+    most: int = MOST_ROWS,
 ) -> Judge:
     """The judge of what `measure` reads from each refit for its held-out rows: candidates x rows x groups.
 
     Units, and the copies of a row, are held out whole. Where a refit fails, the prior decides.
     """
     sample = with_copies(sample)
-    (rows, weights), (fold, rests) = judged_rows(sample, **limit), inner_folds(sample, FOLDS)
+    (rows, weights), (fold, rests) = judged_rows(sample, most), inner_folds(sample, FOLDS)
     scores = np.zeros((candidates, len(sample.levels), len(rows)))
     for number, (model, error) in enumerate(refits(method, sample, rests)):
         if len(held := np.flatnonzero(fold[rows] == number)) and not error:
@@ -59,9 +59,8 @@ def calibration(method: Method, sample: Sample) -> Tempering:
     """The factor with which the method's refits have the least held-out log loss."""
     judge = judged_by_folds(method, sample)
     best = judge.shrunk_toward_prior(judge.blend(np.arange(1), *judge.alone()[:2], np.zeros(1), most=1))
-    judged = judge.of_blend(best)
-    loss, error = map(float, judge.figures(judged))
-    return Tempering(float(best.weights[0]), (loss, error), float(judge(judge.scores[0]).loss - judged.loss))
+    gain = float(judge(judge.scores[0]).loss - judge.of_blend(best).loss)
+    return Tempering(float(best.weights[0]), judge.held_out(best), gain)
 
 
 def tempering(method: Method, sample: Sample, chosen: int) -> Tempering | None:

@@ -1,8 +1,9 @@
 """Gaussian kernel density estimates, and the same with each row left out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from pylda.core.moments import group_rows
 from pylda.core.populations import Normal, Population, even_uniforms, normal_mass
 from pylda.core.separate import Separate
 from pylda.core.whitening import squared_norms
+from pylda.methods.tuning import Tuning
+from pylda.rules.kernel.bandwidth import MULTIPLES, BandwidthChoice
 
 # Rows meet centres in tiles that stay in cache from the product to the sum.
 _TILE_CELLS, _TILE_CENTRES = 2**16, 2**11
@@ -36,6 +39,7 @@ class Kernel(Population):
     group: Normal
     whitened: np.ndarray
     bandwidth: float | str
+    multiple: float = 1.0  # of the factor that `bandwidth` gives
 
     @property
     def dimension(self) -> int:
@@ -43,7 +47,7 @@ class Kernel(Population):
 
     @property
     def factor(self) -> float:
-        return bandwidth_factor(self.bandwidth, *self.whitened.shape)
+        return self.multiple * bandwidth_factor(self.bandwidth, *self.whitened.shape)
 
     @cached_property
     def _centres(self) -> np.ndarray:
@@ -70,6 +74,18 @@ class Kernel(Population):
             found[far[rows]] = _log_sum_exp(lifted[far[rows]] @ self._centres)
         return found - self._log_constant(n, self.factor)
 
+    def under_each_multiple(self, x: np.ndarray) -> np.ndarray:
+        """The log densities with each of `MULTIPLES` of its factor, a row each."""
+        n, factors, found = len(self.whitened), self.factor * MULTIPLES, np.empty((len(MULTIPLES), len(x)))
+        for rows in _spans(len(x), _TILE_CELLS // n):
+            tile = self._lifted(x[rows]) @ self._centres
+            top = tile.max(axis=1)
+            terms = np.exp(np.maximum((tile - top[:, None]) / factors[0] ** 2, _FLOOR / 2))
+            for at, factor in enumerate(factors):
+                found[at, rows] = np.log(terms.sum(axis=1)) + top / factor**2 - self._log_constant(n, factor)
+                np.maximum(np.square(terms, out=terms), 1e-150, out=terms)  # for the next, of half the variance
+        return found
+
     def left_out(self, x: np.ndarray, tol: float) -> np.ndarray:
         """The log density at each of the group's own rows, as estimated without it: no kernel, covariance or count.
 
@@ -77,7 +93,7 @@ class Kernel(Population):
         NaN marks a row without which the covariance may be singular.
         """
         (n, p), lifted = self.whitened.shape, self._lifted(x)
-        factor = bandwidth_factor(self.bandwidth, n - 1, p) * np.sqrt((n - 1) / (n - 2))
+        factor = self.multiple * bandwidth_factor(self.bandwidth, n - 1, p) * np.sqrt((n - 1) / (n - 2))
         gain, lengths = n / (n - 1) ** 2, -2 * lifted[:, -1]
         remainder = remaining_share(gain * lengths, self.group.whitening.least_eigenvalue, tol)
         along = np.column_stack([lifted[:, :p], np.zeros(len(x)), -lengths])
@@ -111,10 +127,18 @@ class Kernel(Population):
 
 @dataclass(frozen=True, eq=False)
 class Kernels(Model):
-    """Each group's kernel estimate, and the `normals` that give the kernels their shapes."""
+    """Each group's kernel estimate, and the `normals` that give the kernels their shapes.
+
+    The log densities are `weight` times the estimates', plus `offsets`. `choice` records the search, if there was one.
+    """
 
     kernels: tuple[Kernel, ...]
     normals: Separate
+    weight: float = 1.0
+    offsets: np.ndarray | float = 0.0
+    choice: BandwidthChoice | None = None
+
+    gives_rows_away = True
 
     @classmethod
     def of(cls, normals: Separate, x: Columns, codes: np.ndarray, bandwidth: float | str) -> "Kernels":
@@ -122,6 +146,24 @@ class Kernels(Model):
         groups = zip(normals.populations(), group_rows(codes, len(normals.counts)), strict=True)
         kernels = (Kernel(own, own.whitening.apply(x.block(rows) - own.mean), bandwidth) for own, rows in groups)
         return cls(tuple(kernels), normals)
+
+    def under(self, choice: BandwidthChoice) -> Self:
+        kernels = tuple(replace(kernel, multiple=MULTIPLES[choice.chosen]) for kernel in self.kernels)
+        return replace(self, kernels=kernels, weight=choice.weight, offsets=choice.offsets, choice=choice)
+
+    def under_each_multiple(self, x: np.ndarray) -> np.ndarray:
+        """Log densities as multiples x rows x groups."""
+        found = np.full((len(MULTIPLES), len(x), len(self.kernels)), -np.inf)
+        for k in np.flatnonzero(self.normals.counts):
+            found[..., k] = self.kernels[k].under_each_multiple(x)
+        return found
+
+    def tuning(self) -> Tuning | None:
+        return self.choice.tuning(self.weight) if self.choice else None
+
+    def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> Self:
+        choice = replace(self.choice, held_out=held_out) if self.choice and held_out else self.choice
+        return replace(self, weight=self.weight * factor, offsets=self.offsets * factor, choice=choice)
 
     def populations(self) -> Sequence[Population]:
         return self.kernels
@@ -141,7 +183,7 @@ class Kernels(Model):
 
         size = max(64, -(-len(x) // _MOST_TASKS), _TASK_CELLS // self.normals.counts.sum())
         in_parallel(fill, _spans(len(x), size))
-        return found.T
+        return found.T * self.weight + self.offsets
 
 
 def _spans(n: int, size: int) -> list[slice]:

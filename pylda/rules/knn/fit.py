@@ -17,7 +17,6 @@ from pylda.data import DataLike, MatrixLike, Sample
 from pylda.data.no_rows import Statistics
 from pylda.display import INTERNAL, Section
 from pylda.distances.metrics import ENOUGH_ROWS, METRICS, Metric
-from pylda.distances.search import Index
 from pylda.errors import PyldaError, check_choice, check_count
 from pylda.fitting.call import FitOptions, explains_r_arguments, options_of
 from pylda.fitting.fit import SampleRule
@@ -71,9 +70,10 @@ class Votes(Model):
     """The groups' shares of `k` votes, over their `proportions` of the sample, so that the default prior cancels."""
 
     voters: Voters
-    rows: np.ndarray
     k: int
     proportions: np.ndarray
+
+    gives_rows_away = True
 
     def as_densities(self, shares: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
@@ -114,11 +114,11 @@ class NearestNeighbors(Method):
             metric = Metric.within_groups(sample.moments(separate=False))
         else:
             metric = Metric.learn("mahalanobis" if self.metric == "total" else self.metric, sample.x, sample.weights)
-        voters = Voters(Index(metric, rows, codes), codes, len(sample.levels), sample.weights)
-        return Votes(voters, rows, self.k or math.isqrt(sample.counts.sum()), np.array(self.proportions))
+        voters = Voters(metric, rows, codes, len(sample.levels), sample.weights)
+        return Votes(voters, self.k or math.isqrt(sample.counts.sum()), np.array(self.proportions))
 
     def left_out(self, model: Votes, sample: Sample, moments: Moments) -> BlockDensities | None:
-        voters, metric, p = model.voters, model.voters.index.metric, sample.x.shape[1]
+        voters, metric, p = model.voters, model.voters.metric, sample.x.shape[1]
         if self.metric == "mahalanobis" and moments.within_dof <= ENOUGH_ROWS * p:
             cases = sample.cases()
             shares = left_out_shares(cases.x.block(), cases.codes, moments, model.k)
@@ -162,14 +162,14 @@ class NearestNeighborRule(SampleRule):
 
     @property
     def shrinkage(self) -> float:
-        whitening = self.model.voters.index.metric.whitening
+        whitening = self.model.voters.metric.whitening
         return 0.0 if whitening is None else whitening.shrinkage
 
     def intervals(self, cases: Sequence[Population] = ()) -> Regions:
         own_prior = np.allclose(self.prior_and_cost.prior, self.model.proportions, rtol=1e-12, atol=0)
         if not own_prior or self.prior_and_cost.cost is not None or any(population.discrete for population in cases):
             return super().intervals(cases)
-        rows, voters = self.model.rows, self.model.voters  # On one variable, every metric ranks the rows alike.
+        rows, voters = self.model.voters.rows, self.model.voters  # On one variable, every metric ranks the rows alike.
         freq = np.ones(len(rows)) if voters.freq is None else voters.freq
         return vote_regions(rows[:, 0], voters.codes, freq, voters.groups, self.k)
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pylda.distances.metrics import Metric
 from pylda.distances.ranks import tie_counts
 from pylda.distances.search import Found, Index
 
@@ -14,12 +15,18 @@ _CASTING_VOTE = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Voters:
-    """Rows of known groups. The index keeps the groups `codes` apart. Each row has `freq` votes, by default one."""
+    """Rows of known groups. Each row has `freq` votes, by default one."""
 
-    index: Index
+    metric: Metric
+    rows: np.ndarray
     codes: np.ndarray
     groups: int
     freq: np.ndarray | None = None
+
+    @cached_property
+    def index(self) -> Index:
+        """It keeps the groups apart."""
+        return Index(self.metric, self.rows, self.codes)
 
     @cached_property
     def _cases(self) -> np.ndarray:

@@ -106,10 +106,8 @@ def search(
     alone = np.column_stack([weights, losses, errors]).tolist()
     trials = tuple(TriedSetting(settings[at], tails, *own) for (at, tails), own in zip(tried, alone, strict=True))
     order = np.argsort(-blend.weights / weights[blend.chosen])
-    loss, error = map(float, judge.figures(judge.of_blend(blend)))
-    prior_loss = float(judge.figures(judge(np.zeros(scores.shape[1:])))[0])
     chosen = tuple(blend.chosen[at] for at in order)
-    figures = loss, error, prior_loss, round(judge.weights.sum())
+    figures = *judge.held_out(blend), judge.prior_loss, round(judge.weights.sum())
     width = len(candidates.space.scale)
     return Choice(trials, chosen, blend.weights[order], blend.offsets, *figures, width, units is not None)
 

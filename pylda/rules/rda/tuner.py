@@ -209,10 +209,8 @@ class _Search(Method):
 def honest_left_out(sample: Sample, scope: Scope) -> BlockDensities:
     """Leave-one-out in which a row has no say in its own setting: the search is repeated without the row's fold.
 
-    The means and covariances are then those of all the other rows, less the row's copies. NaN marks a row that is
-    its whole group.
+    The means and covariances are then those of all the other rows. NaN marks a row that is its whole group.
     """
-    sample, at = distinct_rows(sample)
     transformation = Tuner(sample, scope).skewed()
     (fold, rests), eligible = inner_folds(sample, FOLDS), can_leave(sample)
     choices: dict[bool, list[tuple[np.ndarray, Choice]]] = {}
@@ -227,4 +225,4 @@ def honest_left_out(sample: Sample, scope: Scope) -> BlockDensities:
         tuner = Tuner(sample, scope, transformation if transformed else None)
         for rows, choice in chosen:
             found[rows] = tuner.held_out(rows, choice)
-    return lambda _, rows: found[at[rows]]
+    return lambda _, rows: found[rows].copy()
