@@ -13,7 +13,7 @@ RULES = {
     "fisher": fisher_rule,
     "pooled": lr_rule,
     "separate": partial(lr_rule, covariance="separate"),
-    "kernel": partial(kernel_rule, prior=[0.2, 0.3, 0.5]),
+    "kernel": partial(kernel_rule, bandwidth="scott", prior=[0.2, 0.3, 0.5]),
     "fixed kernel": partial(kernel_rule, bandwidth=0.05, prior=[0.2, 0.3, 0.5]),
 }
 every_rule = pytest.mark.parametrize("make", RULES.values(), ids=RULES)
@@ -66,7 +66,7 @@ def test_fisher_with_two_groups_is_lda_with_equal_priors():
     assert_allclose(fisher_rule(x, groups, CV=True).posterior, lda(x, groups, prior=[0.5, 0.5], CV=True).posterior)
 
 
-@pytest.mark.parametrize("bandwidth", [None, "silverman", 0.3])
+@pytest.mark.parametrize("bandwidth", ["scott", "silverman", 0.3])
 @pytest.mark.parametrize(("sizes", "p"), [((6, 9, 15), 3), ((2500, 40), 1)])
 def test_kernel_equals_gaussian_kde(bandwidth, sizes, p):
     x, groups, new = sample(sizes, p)

@@ -31,8 +31,9 @@ class Tails:
     df: float
     typical: float
 
-    def deviances(self, squared_distances: np.ndarray) -> np.ndarray:
-        return (self.df + self.typical) * np.log(self.df + squared_distances)
+    def deviances(self, squared_distances: np.ndarray, seen: np.ndarray | float = 1) -> np.ndarray:
+        """`seen` is the share of the columns over which the distances run."""
+        return (self.df + self.typical * seen) * np.log(self.df + squared_distances)
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from pylda.methods.method import Method
 from pylda.rules.rda.friedman import Friedman
 from pylda.rules.rda.model import Regularised
 from pylda.rules.rda.search import LAMBDAS, Scope
-from pylda.rules.rda.tuner import honest_left_out, require_variation, tuned
+from pylda.rules.rda.tuner import Chosen, honest_left_out, require_variation, tuned
 
 
 @explains_r_arguments
@@ -77,7 +77,7 @@ class Regularising(Method):
     lambda_: float | None = None
 
     name = "rda"
-    weighted = True
+    weighted = takes_gaps = True
 
     def __post_init__(self) -> None:
         for argument, value in ("gamma", self.gamma), ("lambda_", self.lambda_):
@@ -133,6 +133,9 @@ class Regularising(Method):
             )
         return estimates.model()
 
+    def fixed_at(self, model: Regularised) -> Method:
+        return Chosen(self.scope, model.choice, model.transformation is not None) if model.choice else self
+
     def left_out(self, model: Model, sample: Sample, moments: Moments) -> BlockDensities | None:
         if not self.needs_only_moments:
             return honest_left_out(sample, self.scope)
@@ -179,6 +182,7 @@ class RDA(SampleRule):
     @property
     def selected(self) -> list[Any]:
         """The terms on which the posteriors depend; for a fit to a matrix, its columns."""
+        # A file from release 0.2 has the columns that screening dropped, with coefficients of 0.
         if not self.model.choice or not all(trial.setting.kept for trial, _ in self.model.choice.parts):
             return super().selected
         used = self.blueprint.narrowed(np.flatnonzero(self.model.coefficients.any(axis=0)))

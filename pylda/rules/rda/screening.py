@@ -32,7 +32,7 @@ class Screen:
         """Each column's weight over its variance, when `kept` columns are kept."""
         variance = _moderated(self.within, self.space.dof)
         merit = self.between / variance
-        return _weights(merit, np.sort(merit)[-kept - 1]) / variance
+        return _weights(merit, np.sort(merit)[max(-kept - 1, -len(merit))]) / variance
 
     def left_out_distances(self, cases: JudgedRows, sizes: Sequence[int]) -> np.ndarray:
         """Squared distances as sizes x groups x rows. For each row, the columns are screened afresh without it."""

@@ -8,7 +8,7 @@ import numpy as np
 from pylda.core.blocks import row_blocks
 from pylda.core.moments import Moments
 from pylda.core.whitening import squared_norms
-from pylda.rules.rda.model import Covariance, DistanceTerm, Regularised
+from pylda.rules.rda.model import Covariance, DistanceTerm, Gathered, Regularised
 
 # An eigenvalue of a cross-product is wrong by about 1e-16 of the largest, so it keeps 6 digits down to this share.
 _ACCURATE = 1e-10
@@ -75,20 +75,21 @@ class Space:
         with independent columns, of this `precision`. Whatever is linear among them is gathered in one function."""
         means = np.where(self.counts[:, None] > 0, self.moments.means, self.centre)
         z = (means - self.centre) / self.scale
-        coefficients, constants, curved = z * precision, offsets - (z * z) @ precision / 2, []
-        for term in terms:
-            if len(term.covariances) == 1 and not term.tails:
-                whitening = term.covariances[0].whitening * term.weight**0.5
-                white = self.means @ whitening
-                slopes = white @ whitening.T
-                coefficients += slopes if self.basis is None else slopes @ self.basis.T
-                constants -= squared_norms(white) / 2
-            else:
-                curved.append(term)
-                constants -= term.weight / 2 * np.array([own.log_det(self.left_out) for own in term.covariances])
-        constants[self.counts == 0] = -np.inf
-        basis = self.basis if curved else None
-        return Regularised(means, self.centre, self.scale, reach, coefficients, constants, basis, tuple(curved))
+        offsets = np.where(self.counts > 0, offsets, -np.inf)
+        linear = tuple(term for term in terms if len(term.covariances) == 1 and not term.tails)
+        curved = tuple(term for term in terms if term not in linear)
+        coefficients, constants = z * precision, offsets - (z * z) @ precision / 2
+        for term in linear:
+            whitening = term.covariances[0].whitening * term.weight**0.5
+            white = self.means @ whitening
+            slopes = white @ whitening.T
+            coefficients += slopes if self.basis is None else slopes @ self.basis.T
+            constants -= squared_norms(white) / 2
+        for term in curved:
+            constants -= term.weight / 2 * np.array([own.log_det(self.left_out) for own in term.covariances])
+        gathered = Gathered(linear, self.basis if linear else None, precision, offsets)
+        columns, basis = (means, self.centre, self.scale, reach), self.basis if curved else None
+        return Regularised(*columns, coefficients, constants, basis, curved, gathered=gathered)
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,12 @@ class Transformation:
             x[rows, self.columns] = np.arcsinh((x[rows, self.columns] - self.origins) / self.widths)
         return x
 
+    def narrowed(self, positions: np.ndarray) -> "Transformation | None":
+        """The same, for rows that have only the columns at these increasing positions."""
+        if not (kept := np.isin(self.columns, positions)).any():
+            return None
+        return Transformation(positions.searchsorted(self.columns[kept]), self.origins[kept], self.widths[kept])
+
 
 def choose_transformation(x: np.ndarray, weights: np.ndarray) -> Transformation | None:
     """For each column, the transformation that leaves it most nearly normal. None if no column needs one."""

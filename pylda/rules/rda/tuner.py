@@ -19,6 +19,7 @@ from pylda.methods.judged_rows import FOLDS, can_leave, case_weights, distinct_r
 from pylda.methods.method import Method
 from pylda.methods.refits import refits
 from pylda.methods.splits import deal, inner_folds
+from pylda.methods.tempering import calibration
 from pylda.rules.rda.candidates import Candidates, target_scale
 from pylda.rules.rda.choice import Choice, Setting
 from pylda.rules.rda.model import Regularised
@@ -163,7 +164,7 @@ class Tuner:
     def model(self, choice: Choice, counts: np.ndarray) -> Model:
         """The scope's form of a choice, for groups of so many cases."""
         if self.scope.form == "rda":
-            return self.regularised(choice)
+            return self.regularised(choice).on_columns_in_use()
         space, (terms, precision) = self._candidates.space, terms_of(self._candidates, choice)
         if self.scope.form == "lda":
             return replace(as_pooled(space, terms, precision, choice), counts=counts)
@@ -185,10 +186,44 @@ def best_tuner(sample: Sample, scope: Scope) -> Tuner:
     return tuner if plain_loss - tuner.linear_loss() > _WORTH_OF_PLAIN_COLUMNS else Tuner(sample, scope, None, judges)
 
 
+def filled_blindly(sample: Sample) -> Sample:
+    """The sample with each gap filled from the row's other values, and without the groups, so that it can be judged."""
+    if not sample.gaps:
+        return sample
+    filled = replace(sample, codes=np.zeros_like(sample.codes), levels=sample.levels[:1]).filled()
+    return replace(filled, codes=sample.codes, levels=sample.levels)
+
+
 def tuned(sample: Sample, scope: Scope) -> Any:
     """The model that the search chooses, in the scope's form."""
-    tuner = best_tuner(distinct_rows(sample)[0], scope)
-    return tuner.model(tuner.choice, sample.counts)
+    distinct = distinct_rows(sample)[0]
+    tuner = best_tuner(filled_blindly(distinct), scope)
+    if not sample.gaps:
+        return tuner.model(tuner.choice, sample.counts)
+    # The estimates allow for the gaps, which the search could not, so folds must say how sure they may be.
+    method = Chosen(scope, tuner.choice, tuner.transformation is not None)
+    return calibration(method, distinct).applied(method.fit(sample))
+
+
+@dataclass(frozen=True)
+class Chosen(Method):
+    """Estimating under the settings that a search chose, perhaps for `transformed` columns."""
+
+    scope: Scope
+    choice: Choice
+    transformed: bool = False
+
+    name = "rda"
+    weighted = takes_gaps = True
+
+    @property
+    def separate(self) -> bool:
+        return self.scope.separate
+
+    def fit(self, sample: Sample) -> Model:
+        distinct = distinct_rows(sample)[0]
+        transformation = Tuner(filled_blindly(distinct), self.scope).skewed() if self.transformed else None
+        return Tuner(distinct, self.scope, transformation).model(self.choice, sample.counts)
 
 
 @dataclass(frozen=True)
