@@ -18,6 +18,8 @@ def distinct_rows(sample: Sample) -> tuple[Sample, np.ndarray]:
 
     A copy of a fitted row is no new case, and no further evidence. The cases of a table of counts are both, and stay.
     """
+    if sample.units is not None and np.bincount(sample.units).max() == 1 and not sample.frequencies:
+        sample = replace(sample, units=None)  # Each row can then be left out alone.
     copies = with_copies(sample).units
     if sample.units is not None or copies is None or copies.max() < len(sample.levels):
         return sample, np.arange(len(sample.codes))

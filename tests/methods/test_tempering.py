@@ -36,3 +36,23 @@ def test_frequencies_and_units_change_nothing():
     units = 10.0 ** rng.integers(-3, 4, 60)
     repeated = rda(x.repeat(freq, axis=0) * units, g.repeat(freq), select=3).predict(x * units)
     np.testing.assert_allclose(rda(x, g, freq=freq, select=3).predict(x).posterior, repeated.posterior, atol=1e-8)
+
+
+@pytest.mark.parametrize("make", [lda, qda])
+def test_a_plain_fit_is_tempered_only_among_more_columns_than_degrees_of_freedom(make):
+    x, new = np.random.default_rng(0).normal(size=(2, 30, 200))
+    g = np.arange(30) % 2
+    fit = make(x, g, select=4, CV=True)
+    assert fit.predict(new).posterior.max(axis=1).mean() < 0.6
+    assert fit.posterior.max(axis=1).mean() < 0.6
+    narrow = make(x[:, :20], g, select=4)
+    np.testing.assert_allclose(narrow.posterior, make(x[:, narrow.selected], g).posterior, atol=1e-10)
+
+
+def test_with_units_a_column_is_selected_by_their_means():
+    rng, unit = np.random.default_rng(0), np.repeat(np.arange(12), 20)
+    steady = np.array([0, 1, 1, 2, 2, 3] * 2)[unit] + rng.normal(0, 0.01, 240)  # a mark of the subject
+    noisy = rng.normal(size=240) + 0.8 * (unit % 2)
+    x = np.column_stack([steady, noisy])
+    assert lda(x, unit % 2, select=1).selected == [0]
+    assert lda(x, unit % 2, select=1, by=unit).selected == [1]
