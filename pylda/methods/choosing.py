@@ -54,9 +54,6 @@ class Choosing(Method):
     def separate(self) -> bool:
         return self.method.separate
 
-    def fixed_at(self, model: Model) -> "Choosing":
-        return Choosing(self.method.fixed_at(unwrapped(model)[0]), self.selector, tempers=False)
-
     def plain_normal(self) -> tuple[int, float] | None:
         return None if self.selector else self.method.plain_normal()
 

@@ -1,7 +1,8 @@
 """Regularised discriminant analysis."""
 
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, Self, Unpack
+from functools import cached_property
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -18,10 +19,13 @@ from pylda.fitting.call import FitOptions, explains_r_arguments
 from pylda.fitting.fit import SampleRule
 from pylda.inputs.arguments import read_number
 from pylda.methods.method import Method
+from pylda.rules.normal.fit import LEAST_SHRINKAGE, ranked_typicality
+from pylda.rules.normal.methods import Linear
+from pylda.rules.normal.typicality import Ranking
 from pylda.rules.rda.friedman import Friedman
 from pylda.rules.rda.model import Regularised
 from pylda.rules.rda.search import LAMBDAS, Scope
-from pylda.rules.rda.tuner import Chosen, honest_left_out, require_variation, tuned
+from pylda.rules.rda.tuner import honest_left_out, require_variation, tuned
 
 
 @explains_r_arguments
@@ -133,9 +137,6 @@ class Regularising(Method):
             )
         return estimates.model()
 
-    def fixed_at(self, model: Regularised) -> Method:
-        return Chosen(self.scope, model.choice, model.transformation is not None) if model.choice else self
-
     def left_out(self, model: Model, sample: Sample, moments: Moments) -> BlockDensities | None:
         if not self.needs_only_moments:
             return honest_left_out(sample, self.scope)
@@ -193,9 +194,13 @@ class RDA(SampleRule):
         """The skewed or long-tailed columns that were put on a scale like the logarithm's."""
         return self.blueprint.columns[skewed.columns].tolist() if (skewed := self.model.transformation) else []
 
-    def typicality(self, newdata: NewData | None = None) -> NoReturn:
-        """Refused: a distance under a shrunk covariance has no known distribution."""
-        raise PyldaError("typicality is exact only for an lda or qda fit without shrinkage, not for rda")
+    @cached_property
+    def _ranking(self) -> Ranking:
+        return Ranking.of(Linear(shrinkage=max(self.gamma, LEAST_SHRINKAGE)), self.sample("typicality"))
+
+    def typicality(self, newdata: NewData | None = None) -> pd.DataFrame:
+        """For each row and group, the share of that group's members that lie farther from its mean, when held out."""
+        return ranked_typicality(self, newdata, self._ranking)
 
     def _sections(self) -> list[Section]:
         amounts = Section("Regularisation:", pd.Series({"gamma": self.gamma, "lambda_": self.lambda_}))

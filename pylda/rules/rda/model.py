@@ -1,6 +1,5 @@
 """The fitted model of `rda`: a linear function for each group, plus weighted terms that are not linear."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -87,7 +86,7 @@ class DistanceTerm:
 
 @dataclass(frozen=True, eq=False)
 class Gathered:
-    """What went into a model's linear functions, which only distances and rows with gaps need apart.
+    """What went into a model's linear functions, which only rows with gaps need apart.
 
     That is the normal `terms` with one covariance, along `basis`; a normal term with independent columns, of this
     `precision`; and the groups' `offsets`.
@@ -142,25 +141,18 @@ class Regularised(Model):
             found -= term.weight / 2 * (term.tails.deviances(distances) if term.tails else distances)
         return found.T
 
-    def _each_term(self, z: np.ndarray) -> Iterator[tuple[DistanceTerm, np.ndarray, np.ndarray | float]]:
-        """Every term, gathered or not, with its squared distances and log determinants on the observed columns."""
-        gathered, means = self.gathered or withheld(self), (self.means - self.centre) / self.scale
-        independent = np.column_stack([np.nan_to_num(z - mean) ** 2 @ gathered.precision for mean in means])
-        yield DistanceTerm(1, ()), independent, 0
-        for terms, basis in (gathered.terms, gathered.basis), (self.terms, self.basis):
-            yield from ((term, *term.on_observed(z, means, basis)) for term in terms)
-
     def log_densities_with_gaps(self, x: np.ndarray) -> np.ndarray:
         """Each term gives way to its marginal. A member's typical distance falls with the share of the columns seen."""
-        found, seen = (self.gathered or withheld(self)).offsets, np.isfinite(x).mean(axis=1, keepdims=True)
-        for term, distances, log_dets in self._each_term(self._standardised(x)):
-            deviances = term.tails.deviances(distances, seen) if term.tails else distances
-            found = found - term.weight / 2 * (deviances + log_dets)
+        gathered, seen = self.gathered or withheld(self), np.isfinite(x).mean(axis=1, keepdims=True)
+        z, means = self._standardised(x), (self.means - self.centre) / self.scale
+        independent = np.column_stack([np.nan_to_num(z - mean) ** 2 @ gathered.precision for mean in means])
+        found = gathered.offsets - independent / 2
+        for terms, basis in (gathered.terms, gathered.basis), (self.terms, self.basis):
+            for term in terms:
+                distances, log_dets = term.on_observed(z, means, basis)
+                deviances = term.tails.deviances(distances, seen) if term.tails else distances
+                found -= term.weight / 2 * (deviances + log_dets)
         return found
-
-    def squared_distances(self, x: np.ndarray) -> np.ndarray:
-        """From each row to each group mean, under the weighted sum of the terms' precisions."""
-        return np.sum([term.weight * found for term, found, _ in self._each_term(self._standardised(x.copy()))], axis=0)
 
     def on_columns_in_use(self) -> Model:
         """If screening alone decides, the model of the columns that it kept, which asks for no others."""

@@ -201,12 +201,12 @@ def tuned(sample: Sample, scope: Scope) -> Any:
     if not sample.gaps:
         return tuner.model(tuner.choice, sample.counts)
     # The estimates allow for the gaps, which the search could not, so folds must say how sure they may be.
-    method = Chosen(scope, tuner.choice, tuner.transformation is not None)
+    method = _Chosen(scope, tuner.choice, tuner.transformation is not None)
     return calibration(method, distinct).applied(method.fit(sample))
 
 
 @dataclass(frozen=True)
-class Chosen(Method):
+class _Chosen(Method):
     """Estimating under the settings that a search chose, perhaps for `transformed` columns."""
 
     scope: Scope
