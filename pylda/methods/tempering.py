@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pylda.core.decision import densities_of
 from pylda.core.model import Model
 from pylda.data import Sample
 from pylda.methods.blending import Judge
 from pylda.methods.judged_rows import FOLDS, MOST_ROWS, case_weights, judged_rows
 from pylda.methods.method import Method
-from pylda.methods.refits import log_densities, refits
+from pylda.methods.refits import refits
 from pylda.methods.splits import inner_folds, with_copies
 
 # Tempering must lower the summed log loss by this much.
@@ -36,7 +37,7 @@ class Tempering(NamedTuple):
 def judged_by_folds(
     method: Method,
     sample: Sample,
-    measure: Callable[[Any, np.ndarray], np.ndarray] = log_densities,
+    measure: Callable[[Any, np.ndarray], np.ndarray] = lambda model, x: densities_of(model)(x, slice(None)),
     candidates: int = 1,
     most: int = MOST_ROWS,
 ) -> Judge:
