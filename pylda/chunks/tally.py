@@ -8,7 +8,7 @@ order, the contrasts and the checks that the whole data would get in memory.
 import itertools
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import TypeAlias, cast
 
@@ -110,7 +110,8 @@ class Tally:
         if self.separate:
             by_group = dict(zip(self.groups, roots, strict=True))
             roots = [by_group.get(group, np.zeros((0, len(keys)))) for group in groups]
-        return Moments(counts, means, tuple(roots), weights, precision)
+        squared = None if own.squared_weights is None else spread(own.squared_weights, rows, len(groups))
+        return Moments(counts, means, tuple(roots), weights, precision, squared)
 
     def moments_of(self, groups: list[Label], blueprint: Blueprint) -> Moments:
         """The moments of the blueprint's columns, which are a linear function of the fully coded ones."""
@@ -129,7 +130,7 @@ class Tally:
             coded[:, positions] = stacked[:, columns] @ np.array([reduce(np.kron, row[::-1]) for row in rows])
             precision[positions] = full.precision[columns].max()
         means, *roots = np.split(coded, np.cumsum([len(part) for part in (full.means, *full.roots)])[:-1])
-        return Moments(full.counts, means, tuple(stack_roots([root]) for root in roots), full.weights, precision)
+        return replace(full, means=means, roots=tuple(stack_roots([root]) for root in roots), precision=precision)
 
 
 def _terms(blueprint: Blueprint) -> Iterator[tuple[Coding, ...]]:

@@ -23,7 +23,7 @@ from pylda.inputs.frames import Frame, open_matrix
 from pylda.inputs.labels import label
 from pylda.inputs.newdata import open_newdata
 from pylda.inputs.types import Label
-from pylda.inputs.values import Matrix, Value, is_missing, not_numbers, numbers, rows_of
+from pylda.inputs.values import Matrix, Value, is_missing, not_numbers, numbers, rises, rows_of
 
 Contrasts = Literal["indicators", "treatment", "polynomial"]
 
@@ -262,7 +262,9 @@ class Blueprint:
         fitted = self.inputs.get(name)
         if isinstance(fitted, Factor):
             given = as_factor(frame.column(name), name)
-            if fitted.kind in ("ordered", "logical"):
+            if fitted.kind == "ordered" and given.numeric and rises(fitted):  # Any number has its place in that order.
+                given = recode(given, sorted({*fitted.levels, *given.levels}))
+            elif fitted.kind in ("ordered", "logical"):
                 given = recode(given, fitted.levels, strict=False)
             elif given.kind in ("number", "logical") and str in map(type, fitted.levels):
                 given = recode(given, fitted.levels, strict=False)  # as for text of digits that is now read as numbers

@@ -47,8 +47,8 @@ class MemoryRows:
             reader = reader.on(frame.owned(frame.names if plan is None else plan.names | request.row_variables()))
         model = model_frame(request, reader, plan)
         counters, constants = model.row_numbers(), model.costly_constants()
-        model = model.without(counters) if counters else model
-        model = model.without(constants) if constants else model
+        for titles in filter(None, (constants, counters)):
+            model = model.without(titles)
         findings, left_out = model.findings(), model.request.left_out
         findings.update(("constant", name) for name in constants if name in left_out)
         sample, groups = learn(model)

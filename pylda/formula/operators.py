@@ -20,6 +20,7 @@ from pylda.inputs.values import (
     labels,
     lookup,
     not_numbers,
+    rises,
     rows_of,
     scalar,
     vector,
@@ -101,14 +102,9 @@ def _as_float32(value: Value) -> np.ndarray:
     return rows_of(value) if is_float32(value) else vector(value).astype(np.float32)
 
 
-def _rises(value: Value) -> bool:
-    """Whether a value is numbers, or ordered numbers in their natural order."""
-    return not isinstance(value, Factor) or (value.numeric and value.levels == sorted(value.levels))
-
-
 def _comparable(left: Value, right: Value, equality: bool) -> tuple[np.ndarray, np.ndarray]:
     """Two arrays of numbers that compare as these values do, with NaN where a value is missing."""
-    if (is_labels(left) or is_labels(right)) and not (_rises(left) and _rises(right)):
+    if (is_labels(left) or is_labels(right)) and not (rises(left) and rises(right)):
         return _label_ranks(labels(left), labels(right), equality)
     if is_whole(left) and is_whole(right):
         return rows_of(left), rows_of(right)

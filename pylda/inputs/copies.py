@@ -34,5 +34,5 @@ def side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray:
     if len(columns[0]) * len(columns) <= BLOCK_CELLS:
         return np.array(columns).T
     target = np.empty((len(columns), len(columns[0])), columns[0].dtype)
-    in_parallel(lambda part: np.stack(columns[part], 0, target[part]), row_blocks(len(columns), len(columns[0])))
+    in_parallel(lambda part: np.stack(list(columns[part]), out=target[part]), row_blocks(len(columns), len(columns[0])))
     return target.T

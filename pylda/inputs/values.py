@@ -120,6 +120,11 @@ def is_labels(value: Value) -> bool:
     return isinstance(value, Factor) and value.kind != "logical"
 
 
+def rises(value: Value) -> bool:
+    """Whether a value is numbers, or ordered numbers in their natural order."""
+    return not isinstance(value, Factor) or (value.numeric and value.levels == sorted(value.levels))
+
+
 def is_whole(value: Value) -> bool:
     """Whether a value is stored as integers, which may be too large for a float to tell apart."""
     return isinstance(value, np.ndarray) and value.dtype.kind in "iu"

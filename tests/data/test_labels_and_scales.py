@@ -61,6 +61,7 @@ def test_ordered_numbers_are_their_values(d):
     for each in (lambda e: open_rows("y ~ log(k)", e, subset="k > 15", freq="k"), lambda e: open_rows(e[["k"]], e.y)):
         np.testing.assert_array_equal(design(each(graded)), design(each(plain)))
         np.testing.assert_array_equal(each(graded).head().counts, each(plain).head().counts)
+    assert open_rows("y ~ log(k)", graded).blueprint.apply({"k": 25})[0].block() == pytest.approx(np.log(25))
     assert open_rows("y ~ k", graded).blueprint.columns[0] == "k.L"
 
 
