@@ -25,6 +25,11 @@ def make_people(n, seed, spread=1):
 
 
 @pytest.fixture
+def path(tmp_path):
+    return tmp_path / "fit.json"
+
+
+@pytest.fixture
 def people():
     """Three groups, with a predictor of each kind."""
     return make_people(240, 0)

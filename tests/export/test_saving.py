@@ -14,23 +14,18 @@ import pytest
 from scipy import stats
 
 import pylda
-from pylda import PyldaError, PyldaWarning, fisher_rule, lda, load, lr_rule, qda, rda, summary, update
+from pylda import PyldaError, fisher_rule, lda, load, lr_rule, qda, rda, summary, update
 from pylda.export.saving import files
 
 pytestmark = pytest.mark.filterwarnings("ignore:variables are collinear", "ignore:.* constant in the fitted rows")
 
 
 @pytest.fixture
-def path(tmp_path):
-    return tmp_path / "fit.json"
-
-
-@pytest.fixture
 def reloaded(path):
-    def again(fit):
-        fit.save(path)
+    def again(fit, **options):
+        fit.save(path, **options)
         loaded, text = load(path), path.read_text("utf-8")
-        loaded.save(path)
+        loaded.save(path, **options)
         assert path.read_text("utf-8") == text
         return loaded
 
@@ -108,7 +103,7 @@ def test_every_rule_and_option(reloaded, fn, options, people, others):
 def test_matrices_of_any_shape(reloaded, groups, sizes, p, fn, options):
     x, g = groups(sizes, p, apart=0.3)
     fit = fn(x, g, **options)
-    assert_same_rule(reloaded(fit), fit, x[:20] * 1.1)
+    assert_same_rule(reloaded(fit, allow_rows=p > sizes[0]), fit, x[:20] * 1.1)
 
 
 @pytest.mark.parametrize("fn", [lda, qda])
@@ -306,8 +301,6 @@ def test_what_cannot_be_saved_is_refused_by_name(path, people):
             return 2 * x
 
     for rule, message in [
-        (pylda.knn_rule("g ~ a + c", people), "knn_rule.*made of its rows"),
-        (pylda.kernel_rule("g ~ a + c", people), "kernel_rule.*made of its rows"),
         (pylda.ml_rule({"x": stats.norm(), "y": stats.gaussian_kde(people.a)}), "densities.*a gaussian_kde"),
         (pylda.ml_rule({"x": stats.norm(), "y": Mine(a=0, b=1, name="uniform")()}), "densities.*named families"),
         (pylda.cutpoint_rule(0, [int, frozenset()]), "cannot hold"),
@@ -328,7 +321,7 @@ def numbers_in(value):
 @pytest.mark.parametrize("constant", [False, True])
 def test_no_row_and_no_residual_is_in_the_file(path, groups, fn, options, p, constant):
     x, g = groups([8, 9], p)
-    fn(np.c_[np.ones((17, int(constant))), x], g, **options).save(path)
+    fn(np.c_[np.ones((17, int(constant))), x], g, **options).save(path, allow_rows=p > 4)
     stored = np.abs(numbers_in(json.loads(path.read_text())))
     for secret in x, x - np.array([x[g == k].mean(axis=0) for k in (0, 1)])[g]:
         assert np.abs(np.abs(secret).reshape(-1, 1) - stored).min() > 1e-11
@@ -341,11 +334,6 @@ def test_labels_that_no_coefficient_has_stay_out(path, reloaded, people):
         fit = lda(f"g ~ a + {term}", data, subset="name != 'customer 3'")
         assert_same_rule(reloaded(fit), fit, data)
         assert "customer 77" not in path.read_text() and "2020-05" not in path.read_text()
-
-
-def test_a_group_of_one_row_gets_a_warning(path, groups):
-    with pytest.warns(PyldaWarning, match="group '0' is so small"):
-        lda(*groups([1, 9, 9], 2)).save(path)
 
 
 def test_the_size_does_not_grow_with_the_rows(path):

@@ -9,12 +9,13 @@ import numpy as np
 from pylda.core.columns import Columns
 from pylda.data import Blueprint
 from pylda.data.blueprint import width
-from pylda.data.no_rows import NoRows, is_sized
-from pylda.errors import PyldaError, listing, warn
+from pylda.data.no_rows import NoRows
+from pylda.errors import PyldaError
 from pylda.export.expressions import codings_of, expressions_of
 from pylda.export.saving.codec import Decoder, Encoder, is_pyldas, records_in, require_classes
 from pylda.export.saving.files import read_file, write_file
 from pylda.export.saving.format1 import LOADED, migrated
+from pylda.export.saving.privacy import discreet
 from pylda.fitting.fit import SampleRule
 from pylda.fitting.rule import Rule, require_fit, write_rule
 from pylda.formula.terms import MAX_TERMS, Run
@@ -40,22 +41,12 @@ def _write_rule(rule: Rule, path: str | os.PathLike[str], allow_rows: bool) -> N
 
 @write_rule.register
 def _write_fit(fit: SampleRule, path: str | os.PathLike[str], allow_rows: bool) -> None:
-    if fit.asked.method.holds_rows:
-        raise PyldaError(
-            f"Cannot save a {fit.asked.method.name}: the rule is made of its rows, and a file holds none. "
-            "Keep the data and fit it again, or save an lda, qda or rda"
-        )
-    confusion, fit = _confusion(fit), fit.without_rows(LOADED)
-    exposed = fit.moments.counts <= (2 if len(fit.moments.roots) > 1 else 1)
-    if is_sized(fit.rows) and exposed.any():
-        warn(
-            f"group {listing(fit.groups.levels[exposed])} is so small that its rows can be worked out from the means "
-            "and covariances in the file"
-        )
+    bare = fit.without_rows(LOADED)
+    bare = bare if allow_rows else discreet(fit, bare)
     everything = _needed(fit.rows.blueprint)
-    rows = replace(fit.rows, blueprint=everything, reason=LOADED)  # type: ignore[type-var]
+    rows = replace(bare.rows, blueprint=everything, reason=LOADED)  # type: ignore[type-var]
     blueprint = everything if fit.columns is None else _needed(fit.blueprint)
-    _write_rule(replace(fit, rows=rows, blueprint=blueprint, saved_confusion=confusion), path, allow_rows)
+    _write_rule(replace(bare, rows=rows, blueprint=blueprint, saved_confusion=_confusion(fit)), path, allow_rows)
 
 
 def _confusion(fit: SampleRule) -> np.ndarray | str:
