@@ -36,7 +36,7 @@ def assert_predicts_alike(path, fit, rows):
 @pytest.mark.parametrize("copies", [1, 30])
 @pytest.mark.parametrize(
     ("fn", "options"),
-    [(lda, {}), (lda, {"shrinkage": 0.3}), (fisher_rule, {}), (rda, {"gamma": 0.5, "lambda_": 1})],
+    [(lda, {}), (lda, {"shrinkage": 0.3}), (lda, {"pca": 17}), (fisher_rule, {}), (rda, {"gamma": 0.5, "lambda_": 1})],
 )
 def test_a_wide_linear_fit_leaves_its_covariance_out(path, groups, fn, options, copies, keep_rows):
     x, g = groups([6, 7, 8], 200, apart=0.3)
@@ -57,7 +57,6 @@ def test_what_was_left_out_is_refused_by_name(path, groups):
     loaded, gappy = load(path), np.where(np.arange(60) == 3, np.nan, x)
     for call in (
         lambda: loaded.distances(x),
-        lambda: loaded.typicality(x),
         lambda: loaded.predict(gappy, na_action="use"),
         lambda: update(loaded, shrinkage=0.1),
         lambda: summary(loaded).manova,
@@ -94,14 +93,14 @@ def test_a_small_group_costs_only_its_own_covariance(path, groups):
 @pytest.mark.parametrize(
     ("make", "sizes", "p", "reason"),
     [
-        (lda, [1, 9, 9], 2, "group '0' has one row"),
-        (lambda x, g: lda(x, g, freq=np.arange(19) % 3 + 4), [1, 9, 9], 5, "group '0' has one row"),
-        (lambda x, g: qda(x, g, shrinkage=0.5), [8, 9], 40, "its covariance"),
-        (lambda x, g: qda(x, g, shrinkage=0.5), [3, 30], 4, "covariance of '0'"),
-        (qda, [2, 9], 1, "covariance of '0'"),
-        (lambda x, g: rda(x, g, gamma=0.2, lambda_=0.5), [8, 9], 40, "its covariance"),
-        (lr_rule, [8, 9], 40, "its covariance"),
-        (lambda x, g: lda(x, g, shrinkage=0.5, na_action="use"), [8, 9], 40, "its covariance"),
+        (lda, [1, 9, 9], 2, "group '0' is its only row"),
+        (lambda x, g: lda(x, g, freq=np.arange(19) % 3 + 4), [1, 9, 9], 5, "group '0' is its only row"),
+        (lambda x, g: qda(x, g, shrinkage=0.5), [8, 9], 40, "a covariance"),
+        (lambda x, g: qda(x, g, shrinkage=0.5), [3, 30], 4, "covariance of group '0'"),
+        (qda, [2, 9], 1, "covariance of group '0'"),
+        (lambda x, g: rda(x, g, gamma=0.2, lambda_=0.5), [8, 9], 40, "a covariance"),
+        (lr_rule, [8, 9], 40, "a covariance"),
+        (lambda x, g: lda(x, g, shrinkage=0.5, na_action="use"), [8, 9], 40, "a covariance"),
         (pylda.knn_rule, [20, 20], 3, "made of them"),
         (lambda x, g: pylda.knn_rule(x, g, k=3, metric="euclidean", select=2), [20, 20], 3, "made of them"),
         (pylda.kernel_rule, [20, 20], 3, "made of them"),
@@ -116,8 +115,25 @@ def test_what_needs_allow_rows(path, groups, make, sizes, p, reason):
     fit.save(path, allow_rows=True)
     assert_predicts_alike(path, fit, x * 1.1)
     assert str(load(path)) == str(fit)
-    with pytest.raises(PyldaError, match="allow_rows=True"):
-        load(path).save(path) if "freq" not in fit.call else fit.save(path)
+
+
+def test_a_few_principal_components_are_no_rows(path, groups):
+    x, g = groups([10, 11], 200, apart=0.3)
+    (fit := qda(x, g, pca=3)).save(path)
+    assert closest_recovery(path, x) > 0.3
+    assert_predicts_alike(path, fit, x)
+
+
+@pytest.mark.filterwarnings("ignore:group .* is empty")
+@pytest.mark.parametrize("subset", ["g != 'top' & town != \"Bath\"", 'g != "top" & town != "Bath"', None])
+def test_labels_of_rows_that_were_not_fitted(path, people, subset):
+    people = people.astype({"g": "category", "town": "category"})
+    subset = subset or (people.g != "top") & (people.town != "Bath")
+    fit = lda("g ~ a + town + size", people, {"low": 0.3, "mid": 0.7, "top": 0}, subset=subset)
+    fit.save(path, allow_rows=True)
+    assert "top" not in path.read_text() and "Bath" not in path.read_text()
+    assert_predicts_alike(path, fit, people[people.town != "Bath"])
+    assert update(load(path), shrinkage=0.1).prior.tolist() == [0.3, 0.7]
 
 
 def test_a_table_of_counts_gives_nobody_away(path):

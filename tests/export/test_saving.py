@@ -17,7 +17,9 @@ import pylda
 from pylda import PyldaError, fisher_rule, lda, load, lr_rule, qda, rda, summary, update
 from pylda.export.saving import files
 
-pytestmark = pytest.mark.filterwarnings("ignore:variables are collinear", "ignore:.* constant in the fitted rows")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:variables are collinear", "ignore:.* constant in the fitted rows", "ignore:The fit cannot use"
+)
 
 
 @pytest.fixture
@@ -235,7 +237,7 @@ LABELS = [
     [False, True, True],
     pd.array([1, 2, 3], "Int32"),
     pd.array(["x", "y", "z"], "string"),
-    pd.Categorical(["z", "b", "a"], ["z", "none", "b", "a"], ordered=True),
+    pd.Categorical(["z", "b", "a"], ["z", "b", "a"], ordered=True),
     pd.Categorical([3, 1, 2], np.array([3, 2, 1], np.int16)),
     days,
     days.as_unit("s").tz_localize("Europe/Paris"),
@@ -251,7 +253,6 @@ LABELS = [
 ]
 
 
-@pytest.mark.filterwarnings("ignore:group 'none' is empty")
 @pytest.mark.parametrize("labels", LABELS)
 def test_labels_keep_their_types(reloaded, labels, people):
     column = pd.Series(labels)

@@ -11,16 +11,14 @@ from pylda.data import Blueprint
 from pylda.data.blueprint import width
 from pylda.data.no_rows import NoRows
 from pylda.errors import PyldaError
-from pylda.export.expressions import codings_of, expressions_of
 from pylda.export.saving.codec import Decoder, Encoder, is_pyldas, records_in, require_classes
 from pylda.export.saving.files import read_file, write_file
 from pylda.export.saving.format1 import LOADED, migrated
-from pylda.export.saving.privacy import discreet
+from pylda.export.saving.privacy import anonymous, discreet
 from pylda.fitting.fit import SampleRule
 from pylda.fitting.rule import Rule, require_fit, write_rule
 from pylda.formula.terms import MAX_TERMS, Run
 from pylda.inference import summary
-from pylda.inputs.factors import Factor
 
 __all__ = ["load"]
 
@@ -42,11 +40,8 @@ def _write_rule(rule: Rule, path: str | os.PathLike[str], allow_rows: bool) -> N
 @write_rule.register
 def _write_fit(fit: SampleRule, path: str | os.PathLike[str], allow_rows: bool) -> None:
     bare = fit.without_rows(LOADED)
-    bare = bare if allow_rows else discreet(fit, bare)
-    everything = _needed(fit.rows.blueprint)
-    rows = replace(bare.rows, blueprint=everything, reason=LOADED)  # type: ignore[type-var]
-    blueprint = everything if fit.columns is None else _needed(fit.blueprint)
-    _write_rule(replace(bare, rows=rows, blueprint=blueprint, saved_confusion=_confusion(fit)), path, allow_rows)
+    bare = anonymous(bare if allow_rows else discreet(fit, bare))
+    _write_rule(replace(bare, saved_confusion=_confusion(fit)), path, allow_rows)
 
 
 def _confusion(fit: SampleRule) -> np.ndarray | str:
@@ -55,22 +50,6 @@ def _confusion(fit: SampleRule) -> np.ndarray | str:
         return summary(fit).confusion.to_numpy()
     except PyldaError as reason:
         return str(reason)
-
-
-def _needed(blueprint: Blueprint) -> Blueprint:
-    """Without the response's or the subset's states. For I(name == "Ann"), the levels would be every row's name."""
-    states = {tree: blueprint.states[tree] for tree in expressions_of(blueprint) if blueprint.states.get(tree)}
-    coded = {level for coding in codings_of(blueprint) for level in coding.levels or ()}
-    coded.update(x for s in states.values() for each in (s, *s.get("factors", ())) for x in each.get("levels", ()))
-    inputs = dict(blueprint.inputs)
-    for name, value in inputs.items():
-        if isinstance(value, Factor):
-            needed = value.kind in ("ordered", "logical") or (value.declared and str not in map(type, value.levels))
-            inputs[name] = Factor(
-                value.codes, [each for each in value.levels if needed or each in coded], value.kind, name
-            )
-    constants = {k: v._replace(dtype=None) if isinstance(v, Factor) else v for k, v in blueprint.constants.items()}
-    return replace(blueprint, inputs=inputs, states=states, constants=constants)
 
 
 def _known() -> dict[str, type]:

@@ -5,8 +5,9 @@ as its cross-products with that direction are then the row. So it is with every 
 that has some level of a factor.
 """
 
+import re
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,11 +18,17 @@ from pylda.core.moments import Moments, group_rows, residuals
 from pylda.core.pooled import withheld
 from pylda.core.rank import principal_axes, wholly_constant
 from pylda.core.whitening import squared_norms
-from pylda.data import Blueprint, Sample
+from pylda.data import Blueprint, Groups, Sample
 from pylda.data.no_rows import NoRows, is_sized
 from pylda.errors import PyldaError, listing
+from pylda.export.saving.format1 import LOADED
 from pylda.fitting.fit import SampleRule
+from pylda.formula.syntax import subtrees
+from pylda.inputs.factors import Factor
 from pylda.methods.splits import with_copies
+
+# Whether a row is given away by each group's mean, by each group's covariance, and by the pooled covariance.
+Exposure: TypeAlias = tuple[list[bool], list[bool], bool]
 
 # A leverage of 1, but for rounding.
 _ALONE = 1 - 1e-6
@@ -52,35 +59,71 @@ class NoMoments(NoRows):
 
 
 def discreet(fit: SampleRule, bare: SampleRule) -> SampleRule:
-    """`bare`, which is the fit without its rows, less whatever would give one away, and less its unused columns."""
-    if fit.asked.method.holds_rows or fit.model.gives_rows_away:
-        raise _refusal(fit, "the rule is made of them")
+    """`bare`, which is the fit without its rows, less its unused columns and whatever would give a row away."""
     moments, model, levels = bare.moments, bare.model, fit.groups.levels
-    if not is_sized(fit.rows) or isinstance(fit.rows, NoMoments):
+    if fit.asked.method.holds_rows:
+        raise _refusal(fit, "the rule is made of them")
+    if not is_sized(fit.rows) or isinstance(moments, Variances):
         return bare
-    sample, separate = _cases(fit.sample("save")) if fit.rows.in_memory else None, len(moments.roots) > 1
-    if (single := (sample or moments).counts == 1).any():
-        raise _refusal(fit, f"group {listing(levels[single])} has one row, which is its mean")
-    if sample is None:
-        exposed = [_has_lone_value(moments.group(k), fit.blueprint) for k in range(len(levels) * separate)]
-    else:
-        exposed = [_has_lone_row(sample.take(rows)) for rows in group_rows(sample.codes, len(levels)) if separate]
-    if (any(exposed) or not separate) and (
-        _has_lone_row(sample) if sample else _has_lone_value(moments, fit.blueprint)
-    ):
-        model = model.saved()
-        if fit.rows.origin.na_action == "use" or model.gives_rows_away or _covariances(model):
-            raise _refusal(fit, f"they follow from its covariance, which has {_WHY}")
+    single, own, pooled = _exposure_of_rows(fit) if fit.rows.in_memory else _exposure_of_moments(fit)
+    if any(single):
+        raise _refusal(fit, f"the mean of group {listing(levels[single])} is its only row")
+    if pooled or model.gives_rows_away:
+        model = model if fit.uses_gaps else model.saved()
+        if model.gives_rows_away or fit.uses_gaps or _covariances(fit, model):
+            raise _refusal(fit, f"they follow from a covariance that has {_WHY}" if pooled else "its model holds them")
         kept = {each.name: getattr(moments, each.name) for each in fields(Moments) if each.name != "roots"}
         moments = Variances(**kept, squares=moments.sums_of_squares)
-    elif any(exposed):
-        if _covariances(model) > 1:
-            raise _refusal(fit, f"they follow from the covariance of {listing(levels[exposed])}, which has {_WHY}")
+    elif any(own):
+        if _covariances(fit, model) > 1:
+            raise _refusal(fit, f"they follow from the covariance of group {listing(levels[own])}, which has {_WHY}")
         moments = moments.pooled().compact()
-    elif len(fit.blueprint.columns) >= np.count_nonzero(~wholly_constant(bare.rows.moments(False))):
+    elif isinstance(fit.rows, NoMoments) or len(fit.blueprint.columns) >= _varying(bare.rows.moments(False)):
         return bare
     rows = NoMoments(**{each.name: getattr(bare.rows, each.name) for each in fields(NoRows)} | {"known": moments})
     return replace(bare, model=model, moments=moments, rows=rows)
+
+
+def _varying(moments: Moments) -> int:
+    return int(np.count_nonzero(~wholly_constant(moments)))
+
+
+def anonymous(fit: SampleRule) -> SampleRule:
+    """A fit without rows, less the labels that only unfitted rows may have had, and those that no term needs."""
+    rows, asked, groups = fit.rows, fit.asked, Groups(fit.groups.levels, fit.groups.levels)
+    shown = dict(asked.shown)
+    if "subset" in shown:  # Its text is in quotes, and so is any label in it.
+        shown["subset"] = shown["subset"][0] + re.sub(r"""(\\?['"]).*?\1""", r"\1...\1", shown["subset"][1:])
+    if fit.groups.empty and isinstance(asked.prior, dict):
+        asked = replace(asked, prior=dict(fit.prior.items()))
+        shown["prior"] = str(fit.prior.round(4).tolist())
+    everything = _needed(rows.blueprint)
+    return replace(
+        fit,
+        groups=groups,
+        blueprint=everything if fit.columns is None else _needed(fit.blueprint),
+        rows=replace(rows, groups=groups, blueprint=everything, reason=LOADED),  # type: ignore[type-var]
+        asked=replace(asked, shown=shown),
+    )
+
+
+def _needed(blueprint: Blueprint) -> Blueprint:
+    """Without the response's states, or the levels that only a test such as ``I(name == "Ann")`` reads."""
+    trees = [tree for coding in blueprint.codings for tree in subtrees(coding.variable)]
+    states = {tree: blueprint.states[tree] for tree in trees if blueprint.states.get(tree)}
+    learnt = [each for state in states.values() for each in (state, *state.get("factors", ()))]
+    coded = {level for each in learnt for level in each.get("levels", ())}
+    coded.update(level for coding in blueprint.codings for level in coding.levels or ())
+
+    def plain(value: Any, fitted: bool) -> Any:
+        if not isinstance(value, Factor):
+            return value
+        scale = value.kind in ("ordered", "logical") or (value.declared and str not in map(type, value.levels))
+        return value._replace(levels=[x for x in value.levels if scale or not fitted or x in coded], dtype=None)
+
+    inputs = {name: plain(value, fitted=True) for name, value in blueprint.inputs.items()}
+    constants = {name: plain(value, fitted=False) for name, value in blueprint.constants.items()}
+    return replace(blueprint, inputs=inputs, constants=constants, states=states)
 
 
 def _refusal(fit: SampleRule, reason: str) -> PyldaError:
@@ -90,11 +133,31 @@ def _refusal(fit: SampleRule, reason: str) -> PyldaError:
     )
 
 
-def _covariances(model: Model) -> int:
-    """The most covariances that any one part of the log densities needs."""
+def _covariances(fit: SampleRule, model: Model) -> int:
+    """The most covariances that one part of the densities needs. Those of a few principal components do not count."""
     if (form := model.scoring_form()) is not None:
-        return max((len(set(term.whitenings)) for term in form.quadratics), default=0)
-    return len({getattr(group, "whitening", None) for group in model.populations() or ()} - {None})
+        needed = [set(term.whitenings) for term in form.quadratics]
+    else:
+        try:
+            needed = [{vars(group).get("whitening") for group in model.populations() or ()} - {None}]
+        except PyldaError:  # as it has been left out
+            return 0
+    few = min(len(fit.blueprint.columns), fit.moments.within_dof) // 2 if getattr(fit.asked.method, "pca", 0) else 0
+    return max((sum(whitening.rank > few for whitening in each) for each in needed), default=0)
+
+
+def _exposure_of_rows(fit: SampleRule) -> Exposure:
+    sample = _cases(fit.sample("save"))
+    groups = [sample.take(rows) for rows in group_rows(sample.codes, len(sample.levels))]
+    single = [not np.ptp(group.x.block(), axis=0).any() for group in groups]
+    return single, [fit.method.separate and _has_lone_row(group) for group in groups], _has_lone_row(sample)
+
+
+def _exposure_of_moments(fit: SampleRule) -> Exposure:
+    moments = fit.moments
+    groups = map(moments.group, range(len(moments.roots)) if len(moments.roots) > 1 else ())
+    own = [_has_lone_value(group, fit.blueprint) for group in groups]
+    return (moments.counts == 1).tolist(), own, _has_lone_value(moments, fit.blueprint)
 
 
 def _cases(sample: Sample) -> Sample:
