@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from pylda.core.moments import Moments
-from pylda.core.rank import dimensions, mean_gaps
+from pylda.core.rank import dimensions, mean_gaps, wholly_constant
 from pylda.core.whitening import squared_norms
 
 Numbers: TypeAlias = np.ndarray | float
@@ -46,6 +46,23 @@ def between_root(moments: Moments) -> np.ndarray:
 def total_root(moments: Moments) -> np.ndarray:
     """A root of the total scatter."""
     return np.vstack([moments.root, between_root(moments)])
+
+
+def effective(moments: Moments) -> Moments:
+    """The moments of unweighted cases that would be as precise as these, if they have relative weights.
+
+    A group has Kish's effective size. A pooled scatter has Satterthwaite's degrees of freedom. Neither is whole.
+    """
+    if moments.squared_weights is None:
+        return moments
+    scales = moments.weights / moments.squared_weights
+    counts = sizes = moments.weights * scales
+    if len(moments.roots) == 1:
+        expected = (sizes - 1) / scales  # each group's scatter, in units of the covariance
+        scales = np.array([expected.sum() / ((expected / scales).sum() or 1)])
+        counts = 1 + expected * scales
+    roots = tuple(root * scale**0.5 for root, scale in zip(moments.roots, scales, strict=True))
+    return Moments(counts, moments.means, roots, sizes, moments.precision).normalised()
 
 
 def wilks_test(log_wilks: Numbers, p: Numbers, between_dof: Numbers, within_dof: Numbers) -> FTest:
@@ -101,10 +118,11 @@ def spectrum(moments: Moments, tol: float) -> Spectrum:
     values, axes = found.variances[:rank], found.axes[:, :rank]
     between = between_root(moments) * moments.unit
     inside = between @ axes
-    eigenvalues = np.linalg.svd(inside / np.sqrt(values), compute_uv=False)[:q] ** 2
+    eigenvalues = np.linalg.svd(inside / np.sqrt(values), compute_uv=False)[:q] ** 2 if rank else np.full(1, np.nan)
     # Means that differ where nothing varies within groups have an infinite eigenvalue, as nearly always if p > N - K.
     outside = squared_norms(between - inside @ axes.T).sum() if p > v else 0
-    if found.perfect or moments.constant.any() or outside > tol**2 * (p - rank) * max(1, squared_norms(between).sum()):
+    separating = found.perfect or (moments.constant & ~wholly_constant(moments)).any()
+    if separating or outside > tol**2 * (p - rank) * max(1, squared_norms(between).sum()):
         eigenvalues[:] = np.nan
     return Spectrum(eigenvalues, rank, q, v)
 
@@ -113,6 +131,34 @@ def hotelling(squared_distances: np.ndarray, sizes: np.ndarray, p: int, within_d
     """Hotelling's T² and its F for pairs of groups, from their squared distances and a row of two `sizes` for each."""
     t2, df2 = squared_distances / (1 / sizes).sum(axis=1), within_dof - p + 1
     return t2, FTest(t2 * df2 / (within_dof * p), p, df2)
+
+
+def unpooled_hotelling(moments: Moments, pairs: np.ndarray) -> tuple[np.ndarray, FTest]:
+    """The same without a common covariance, by Krishnamoorthy and Yu's (2004) degrees of freedom.
+
+    The `pairs` are a row of two groups each. Groups with no more cases than columns give NaN.
+    """
+    n, p, unit = moments.counts, len(moments.unit), moments.unit
+    t2, dofs = np.full((2, len(pairs)), np.nan)
+    for at, pair in enumerate(pairs):
+        if n[pair].min() <= p:
+            continue
+        roots = [moments.roots[k] * unit / np.sqrt(n[k] * (n[k] - 1.0)) for k in pair]
+        axes, lengths, turn = np.linalg.svd(np.vstack(roots), full_matrices=False)
+        if lengths[-1] > 1e-10 * lengths[0]:
+            # Once their sum is whitened, these are the covariances of the two means.
+            parts = [part.T @ part for part in np.split(axes, [len(roots[0])])]
+            t2[at] = np.square(turn @ (np.subtract(*moments.means[pair]) * unit) / lengths).sum()
+            dofs[at] = p * (p + 1) / ([np.vdot(part, part) + part.trace() ** 2 for part in parts] @ (1 / (n[pair] - 1)))
+    return t2, FTest(t2 * (dofs - p + 1) / (dofs * p), p, dofs - p + 1)
+
+
+def holm(p_values: Numbers) -> np.ndarray:
+    """Holm's adjustment of some p-values for their number. Missing ones do not count."""
+    order, adjusted = np.argsort(p_values), np.array(p_values)
+    later = np.count_nonzero(~np.isnan(adjusted)) - np.arange(len(order))
+    adjusted[order] = np.maximum.accumulate(adjusted[order] * later).clip(max=1)
+    return adjusted
 
 
 def structure(root: np.ndarray, scaling: np.ndarray) -> np.ndarray:

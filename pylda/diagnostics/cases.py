@@ -1,6 +1,7 @@
 """The rows that a check reads, from a matrix or a fit, and their distances for the chi-square plot."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -39,8 +40,12 @@ class Cases:
             raise PyldaError(
                 f"{function} cannot use weights, as its p-values count cases. Fit without weights, or with freq"
             )
-        moments = sample.moments(separate=False)
-        return cls(sample.x, sample.codes, sample.weights, rows.groups, rows.labels(), rows.origin.dropped, moments)
+        labels, dropped = rows.labels(), rows.origin.dropped
+        if sample.gaps:
+            complete = np.flatnonzero(~np.isnan(sample.x.block()).any(axis=1))
+            labels = RowLabels(labels.index, complete if labels.positions is None else labels.positions[complete])
+            sample, dropped = replace(sample.take(complete), gaps=False), dropped + len(sample.codes) - len(complete)
+        return cls(sample.x, sample.codes, sample.weights, rows.groups, labels, dropped, sample.moments(False))
 
     def strata(self, function: str, spare: int, pooled: bool = False) -> list["Stratum"]:
         """Each group with its own covariance, or all with a pooled one.
@@ -73,7 +78,7 @@ class Cases:
         x, zeros, freq = self.x.take(rows), np.zeros(len(rows), np.int8), None if self.freq is None else self.freq[rows]
         return Stratum(code, rows, x, zeros, freq, Estimate.of(x, zeros, 1, freq))
 
-    def spread(self, strata: list["Stratum"], values: list[np.ndarray]) -> np.ndarray:
+    def spread(self, strata: list["Stratum"], values: Sequence[np.ndarray]) -> np.ndarray:
         """The strata's values on the index of the result, missing where a row is in none."""
         found = np.full(len(self.labels.index), np.nan)
         for stratum, own in zip(strata, values, strict=True):
@@ -108,6 +113,7 @@ class Panel(NamedTuple):
     df: int
     freq: np.ndarray | None
     codes: np.ndarray
+    cutoff: float = np.inf  # beyond which a row is an outlier
 
 
 class ChiSquarePlot(NamedTuple):

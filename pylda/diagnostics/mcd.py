@@ -17,7 +17,7 @@ from pylda.distances.metrics import sample_whitening
 _SEARCH_ROWS = 5000
 _MOST_STEPS = 30
 # The share of a normal sample that the final estimate is to rest on.
-_KEPT = 0.99
+KEPT = 0.99
 
 
 class Estimate(NamedTuple):
@@ -45,8 +45,11 @@ class Estimate(NamedTuple):
         return np.concatenate(in_parallel(work, row_blocks(*x.shape, least=256)))
 
 
-def robust_distances(x: Columns, codes: np.ndarray, whole: Estimate) -> np.ndarray:
-    """Squared distances from the means and covariance of the rows that are no outliers. `whole` is that of all."""
+def robust_distances(x: Columns, codes: np.ndarray, whole: Estimate) -> tuple[np.ndarray, np.ndarray]:
+    """Squared distances from the means and covariance of the rows that are no outliers, and which rows those are.
+
+    `whole` is the estimate from all the rows.
+    """
     from scipy.special import chdtr, chdtri, fdtri
 
     n, p, groups = len(codes), whole.rank, len(whole.moments.counts)
@@ -54,20 +57,19 @@ def robust_distances(x: Columns, codes: np.ndarray, whole: Estimate) -> np.ndarr
     core = _least_determinant(x.take(rows), codes[rows], whole)
     distances = core.distances(x, codes)
     distances *= chdtri(p, 0.5) / np.median(distances)
-    # Leaving out a normal's tails shrinks its covariance by this factor.
-    cutoff = chdtri(p, 1 - _KEPT)
-    trimmed, dof, kept = chdtr(p + 2, cutoff) / _KEPT, core.moments.within_dof, np.zeros(n, bool)
+    dof, used = core.moments.within_dof, np.zeros(n, bool)
     for _ in range(_MOST_STEPS):
         # Rows outside an estimate lie farther from it than those inside, by as much as Hotelling's T^2 allows.
-        readmitted = dof * p / (dof - p + 1) * fdtri(p, dof - p + 1, _KEPT) * (1 + groups / (dof + groups))
-        before, kept = kept, distances <= readmitted
-        if np.count_nonzero(before != kept) <= n // 10_000:
+        kept = distances <= dof * p / (dof - p + 1) * fdtri(p, dof - p + 1, KEPT) * (1 + groups / (dof + groups))
+        if np.count_nonzero(used != kept) <= n // 10_000:
             break
         estimate = Estimate.of(x.take(np.flatnonzero(kept)), codes[kept], groups)
         if estimate.rank < p or not estimate.moments.counts.all():
             break
-        distances, dof = estimate.distances(x, codes) * trimmed, estimate.moments.within_dof
-    return distances
+        share = max(kept.mean(), KEPT)
+        trimmed = chdtr(p + 2, chdtri(p, 1 - share)) / share  # how leaving out its tails shrinks a normal's covariance
+        distances, dof, used = estimate.distances(x, codes) * trimmed, estimate.moments.within_dof, kept
+    return distances, used if used.any() else np.ones(n, bool)
 
 
 def _spread_over(distances: np.ndarray, codes: np.ndarray, groups: int) -> np.ndarray:

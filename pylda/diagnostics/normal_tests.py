@@ -1,20 +1,22 @@
 """`normality`: Mardia's tests, and Henze and Zirkler's."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from pylda.core.moments import residuals
 from pylda.core.whitening import squared_norms
-from pylda.data import DataLike, MatrixLike
+from pylda.data import DataLike, MatrixLike, RowLabels
 from pylda.diagnostics.cases import Cases, ChiSquarePlot, Stratum, read_cases
 from pylda.diagnostics.normal_statistics import henze_zirkler, kurtosis, mardia_tests, skewness, skewness_work
 from pylda.display import INTERNAL, Result, ResultFrame, Section
 from pylda.errors import PyldaError, counted
 from pylda.fitting.fit import SampleRule, read_data, warn_of_constant_columns
 from pylda.fitting.rule import fit_if_any
-from pylda.inference.printing import section_of_tests
+from pylda.inference.printing import note_sections, section_of_tests
+from pylda.inference.tested import CROSSED, GAPS
+from pylda.selection.units import is_crossed, unit_means
 
 # Henze and Zirkler's statistic takes every pair of rows, and in many dimensions its terms are lost to rounding.
 MOST_PAIRED_ROWS = 100_000
@@ -37,6 +39,8 @@ class Normality(Result):
         The cases ``n`` and the dimensions ``p`` that were tested, and the ``df`` of the chi-square of skewness.
     distances : Series
         Each row's squared Mahalanobis distance from the mean, of its own group if there are groups.
+    notes : list of str
+        What was tested, and what was left out.
     """
 
     tests: ResultFrame
@@ -44,7 +48,7 @@ class Normality(Result):
     sizes: ResultFrame
     distances: pd.Series
     chi_square_plot: ChiSquarePlot = field(metadata=INTERNAL)
-    _dropped: int
+    notes: list[str]
 
     def _sections(self) -> list[Section]:
         if self.chi_square_plot.groups is None:
@@ -52,18 +56,11 @@ class Normality(Result):
             title = f"Tests of multivariate normality, of {counted(n, 'case')} in {counted(p, 'dimension')}:"
         else:
             title = "Tests of multivariate normality in each group:"
-        sections = [
+        return [
             section_of_tests(title, _untitled(self.tests)),
             section_of_tests("Mardia's tests, corrected for small samples:", _untitled(self.mardia)),
+            *note_sections(self.notes),
         ]
-        if any(map(_too_few, self.sizes.n, self.sizes.p)):
-            sections.append(Section("", "Where p(p + 2) exceeds 4n, the first table has the corrected kurtosis too."))
-        if self._dropped:
-            sections.append(Section("", f"({counted(self._dropped, 'observation')} deleted due to missingness)"))
-        if not all(_pairable(len(panel.distances), panel.df) for panel in self.chi_square_plot.panels):
-            limits = f"{MOST_PAIRED_ROWS:,} rows and {MOST_PAIRED_COLUMNS} dimensions"
-            sections.append(Section("", f"Henze and Zirkler's test is left out past its limits of {limits}."))
-        return sections
 
 
 def _untitled(table: pd.DataFrame) -> pd.DataFrame:
@@ -76,7 +73,7 @@ def normality(x: MatrixLike | SampleRule | str, data: DataLike | None = None) ->
     Parameters
     ----------
     x : frame, matrix, vector, fit or formula
-        A fit's rows are tested in each group. Rows with a missing value are left out.
+        A fit's rows, or its units' means, are tested in each group. Rows with a missing value are left out.
     data : frame or vector, optional
         The data of a formula, or the grouping of a matrix, to test in each group.
 
@@ -93,7 +90,7 @@ def normality(x: MatrixLike | SampleRule | str, data: DataLike | None = None) ->
     kurtosis          1.2950   0.1953
     Henze-Zirkler     0.9488   0.0500
     """
-    cases = _read(x, data)
+    cases, notes, withheld = _read(x, data)
     strata = cases.strata("normality", spare=2)
     if (work := sum(skewness_work(len(stratum.codes), stratum.estimate.rank) for stratum in strata)) > MOST_WORK:
         raise PyldaError(
@@ -109,6 +106,17 @@ def normality(x: MatrixLike | SampleRule | str, data: DataLike | None = None) ->
         tests[at], mardia[at], own = _test(stratum)
         sizes[at, 1:] = p, p * (p + 1) * (p + 2) // 6
         distances.append(own)
+    if withheld:
+        tests[..., -1] = mardia[..., -1] = np.nan
+    if any(_too_few(n, p) for n, p, _ in sizes):
+        notes.append("Where p(p + 2) exceeds n/2, the first table has the corrected kurtosis too.")
+    if not all(_pairable(len(each.codes), each.estimate.moments.total, each.estimate.rank) for each in strata):
+        notes.append(
+            f"Henze and Zirkler's test is left out past its limits of {MOST_PAIRED_ROWS:,} rows and "
+            f"{MOST_PAIRED_COLUMNS} dimensions, and from 8 dimensions with fewer than 3 cases for each."
+        )
+    if cases.dropped:
+        notes.append(f"{counted(cases.dropped, 'observation')} deleted due to missingness.")
     levels = None if cases.groups is None else cases.groups.levels.rename("group")
 
     def table(values: np.ndarray, columns: list[str]) -> ResultFrame:
@@ -123,27 +131,39 @@ def normality(x: MatrixLike | SampleRule | str, data: DataLike | None = None) ->
         ResultFrame(sizes, levels, ["n", "p", "df"]),
         pd.Series(cases.spread(strata, distances), cases.labels.index.view(), name="distance"),
         ChiSquarePlot(panels, cases.groups),
-        cases.dropped,
+        notes,
     )
 
 
-def _read(x: MatrixLike | SampleRule | str, data: DataLike | None) -> Cases:
-    if data is None and not isinstance(x, str):
-        return read_cases("normality", x)
-    if fit_if_any(x, SampleRule):
+def _read(x: MatrixLike | SampleRule | str, data: DataLike | None) -> tuple[Cases, list[str], bool]:
+    """The cases to test, notes on them, and whether their p-values are to be withheld."""
+    fit = fit_if_any(x, SampleRule)
+    if fit and data is not None:
         raise PyldaError("normality tests a fit's own rows, so it takes no data beside it")
-    rows = read_data(x, data, separate=True, needs_memory="normality")
-    warn_of_constant_columns(rows.moments(True), rows.blueprint)
-    return Cases.of_rows("normality", rows, rows.sample("normality"))
+    if data is not None or isinstance(x, str):
+        rows = read_data(x, data, separate=True, needs_memory="normality")
+        warn_of_constant_columns(rows.moments(True), rows.blueprint)
+        return Cases.of_rows("normality", rows, rows.sample("normality")), [], False
+    cases = read_cases("normality", x)
+    if fit is None or (units := fit.rows.units()) is None:
+        return cases, [], False
+    sample = fit.sample("normality")
+    if is_crossed(sample) or sample.gaps:
+        return cases, [f"The p-values are withheld: {GAPS if sample.gaps else CROSSED}."], True
+    means = unit_means(sample)
+    labels = RowLabels(pd.Index(units.levels, name=fit.rows.origin.by)[means.units])
+    cases = replace(cases, x=means.x, codes=means.codes, freq=None, labels=labels, moments=means.moments(False))
+    return cases, [f"The tests are of the mean of each {fit.rows.origin.by}."], False
 
 
-def _pairable(rows: int, p: int) -> bool:
-    return rows <= MOST_PAIRED_ROWS and p <= MOST_PAIRED_COLUMNS
+def _pairable(rows: int, n: int, p: int) -> bool:
+    """Whether to make Henze and Zirkler's test. With few cases for many dimensions it rejects most normal samples."""
+    return rows <= MOST_PAIRED_ROWS and p <= MOST_PAIRED_COLUMNS and (p < 8 or n >= 3 * p)
 
 
 def _too_few(n: int, p: int) -> bool:
-    """Whether the usual test of kurtosis is so biased that it would reject a fifth of normal samples."""
-    return p * (p + 2) > 4 * n
+    """Whether the usual test of kurtosis is off centre by over half its standard error, and so rejects too often."""
+    return 2 * p * (p + 2) > n
 
 
 def _test(stratum: Stratum) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -155,7 +175,7 @@ def _test(stratum: Stratum) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     z *= np.sqrt(n / (n - 1))
     freq = np.ones(len(z)) if stratum.freq is None else stratum.freq
     b1, b2 = skewness(z, freq), kurtosis(z, freq)
-    last = henze_zirkler(z, freq) if _pairable(len(z), p) else (np.nan, np.nan)
+    last = henze_zirkler(z, freq) if _pairable(len(z), n, p) else (np.nan, np.nan)
     plain, corrected = (mardia_tests(b1, b2, n, p, corrected) for corrected in (False, True))
     tests = np.array([plain[0], corrected[1] if _too_few(n, p) else plain[1], last])
     return tests, np.column_stack([(b1, b2), corrected]), distances

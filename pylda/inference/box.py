@@ -6,17 +6,20 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
-from pylda.core.manova import FTest
-from pylda.core.moments import Moments, triangular
-from pylda.data import Blueprint, DataLike, Groups, MatrixLike
-from pylda.data.no_rows import Statistics, kept_moments
+from pylda.core.manova import FTest, effective
+from pylda.core.moments import triangular
+from pylda.data import DataLike, Groups, MatrixLike
+from pylda.data.no_rows import Statistics
 from pylda.display import INTERNAL, Result, Section, Sentence
 from pylda.errors import PyldaError, listing
 from pylda.fitting.call import RowOptions, explains_r_arguments, given_data, refuse_data_with_fit, row_options
 from pylda.fitting.fit import SampleRule, read_data
 from pylda.fitting.rule import fit_if_any
-from pylda.inference.printing import p_text
+from pylda.formula.syntax import Call, Chain, deparse
+from pylda.formula.terms import sides
+from pylda.inference.printing import note_sections, p_text
 from pylda.inference.tested import Tested
+from pylda.rules.normal.components import on_components
 from pylda.rules.normal.methods import Quadratic
 
 
@@ -34,6 +37,8 @@ class BoxM(Result):
     ldet : Series
         The log determinant of each group's covariance.
     pooled_ldet : float
+    notes : list of str
+        How the test allows for units or weights, or why its p-values are withheld.
     """
 
     M: float
@@ -45,10 +50,11 @@ class BoxM(Result):
     F_p_value: float
     ldet: pd.Series
     pooled_ldet: float
+    notes: list[str]
     groups: Groups = field(metadata=INTERNAL)
 
     def _sections(self) -> list[Section]:
-        return box_sections(self)
+        return [*box_sections(self), *note_sections(self.notes)]
 
 
 def box_sections(test: BoxM) -> list[Section]:
@@ -59,7 +65,7 @@ def box_sections(test: BoxM) -> list[Section]:
         *(test.F, test.df, test.df2, p_text(test.F_p_value)),
     )
     return [
-        Section("Box's M test of equal covariance matrices:", lines),
+        Section("Box's M test of equal covariance matrices, for normal groups:", lines),
         Section("Log determinants:", pd.concat([test.ldet, pd.Series({"(Pooled)": test.pooled_ldet})])),
     ]
 
@@ -73,7 +79,8 @@ def box_m(
     """Test that the groups have one covariance matrix, as `lda` assumes and `qda` does not.
 
     Call it as ``box_m(formula, data)``, ``box_m(x, grouping)``, ``box_m(stats)`` or ``box_m(fit)``. The arguments
-    are those of `lda`. The test assumes normal groups, and long tails alone can make it reject.
+    are those of `lda`, and the formula may also be ``cbind(a, b) ~ group``. The test assumes normal groups,
+    and long tails alone can make it reject.
 
     Returns
     -------
@@ -89,24 +96,41 @@ def box_m(
     if fit := fit_if_any(formula, SampleRule):
         refuse_data_with_fit("box_m", {"data": data, **options})
         fit.require_sizes("Box's M")
-        return _box_test(kept_moments(fit.rows, True).narrowed(fit.columns), fit.blueprint, fit.groups)
-    given = given_data("box_m", formula, data, options.get("x"), options.get("grouping"))
+        tested = Tested.of(fit.rows, fit.columns, separate=True)
+        if (components := getattr(fit, "components", None)) is not None:
+            tested = Tested(*on_components(tested.moments, components), tested.unit, tested.withheld)
+        return _box_test(tested, fit.groups)
+    given = given_data(
+        "box_m",
+        _groups_first(formula) if isinstance(formula, str) else formula,
+        data,
+        options.get("x"),
+        options.get("grouping"),
+    )
     rows = read_data(*given, separate=True, own=False, **row_options(options))
-    return _box_test(*Tested.of(rows, "Box's M", separate=True), rows.groups)
+    return _box_test(Tested.of_varying(rows, "Box's M", separate=True), rows.groups)
 
 
-def _box_test(moments: Moments, blueprint: Blueprint, labels: Groups) -> BoxM:
+def _groups_first(formula: str) -> str:
+    """R's tests of several responses write ``cbind(a, b) ~ g`` for ``g ~ cbind(a, b)``."""
+    left, right = sides(formula)
+    swapped = isinstance(left, Call) and left.function == "cbind" and not isinstance(right, Chain)
+    return f"{deparse(right)} ~ {deparse(left)}" if swapped else formula
+
+
+def _box_test(tested: Tested, labels: Groups) -> BoxM:
     """The test, from moments that were kept separate. The approximations are those of Box (1949)."""
     from scipy.special import chdtrc
 
+    moments = effective(tested.moments)
     levels, (groups, p) = labels.levels, moments.means.shape
-    if small := levels[moments.counts <= p].tolist():
-        raise PyldaError(f"Box's M needs {p + 1:,} rows in each group, and {listing(small)} has fewer")
+    if small := levels[moments.counts < p + 1 - 1e-9].tolist():
+        cases = "effective cases" if tested.moments.squared_weights is not None else "units" if tested.unit else "rows"
+        raise PyldaError(f"Box's M needs {p + 1:,} {cases} in each group, and {listing(small)} has fewer")
     dof = moments.counts - 1.0
-    ldet = Quadratic().from_moments(moments, levels, blueprint).log_dets
+    ldet = Quadratic().from_moments(moments, levels, tested.blueprint).log_dets
     # The pooled covariance has full rank, as each group's has.
-    # Relative weights are scaled within each group, so that it is the average of the groups' own matrices.
-    root = triangular(np.vstack([moments.group(k).normalised().root for k in range(groups)]))
+    root = triangular(moments.root)
     pooled = float(2 * np.log(np.abs(root.diagonal()) / np.sqrt(dof.sum())).sum())
     m = max(float(dof @ (pooled - ldet)), 0.0)
     df = p * (p + 1) * (groups - 1) // 2
@@ -118,5 +142,5 @@ def _box_test(moments: Moments, blueprint: Blueprint, labels: Groups) -> BoxM:
     else:
         bound = df2 / (1 - c1 + 2 / df2)
         f = df2 * m / (df * (bound - m)) if m < bound else np.inf
-    p_values = float(chdtrc(df, chisq)), float(FTest(f, df, df2).p_value)
-    return BoxM(m, chisq, df, p_values[0], float(f), df2, p_values[1], pd.Series(ldet, levels), pooled, labels)
+    p_value, f_p_value = (float(tested.shown(each)) for each in (chdtrc(df, chisq), FTest(f, df, df2).p_value))
+    return BoxM(m, chisq, df, p_value, float(f), df2, f_p_value, pd.Series(ldet, levels), pooled, tested.notes, labels)

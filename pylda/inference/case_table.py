@@ -39,7 +39,8 @@ class AllocationTable(Result):
     misclassified : Series
         Whether a row has both groups, and they differ.
     percent_correct : float
-        Among the rows that have both groups, by the fit's frequencies or weights; NaN if there are none.
+        Among the rows that have both groups, by the fit's frequencies or weights; NaN if there are none, or if no true
+        label is one of the fit's groups.
     table : DataFrame
         The distances, the groups, and the typicality for the allocated group, as printed.
     """
@@ -54,7 +55,8 @@ class AllocationTable(Result):
 
     @cached_property
     def _judged(self) -> np.ndarray:
-        return self.true.notna().to_numpy() & self.allocated.notna().to_numpy()
+        comparable = self.true.isin(self.distances.columns).any()  # if not, the groups are spelt in another way
+        return self.true.notna().to_numpy() & self.allocated.notna().to_numpy() & comparable
 
     @cached_property
     def misclassified(self) -> pd.Series:
@@ -90,6 +92,8 @@ class AllocationTable(Result):
             share = f"{self.percent_correct:.1f}%"
             amount = f"{judged - wrong:,.0f} of {judged:,.0f} ({share})" if self.counts_cases else f"{share} by weight"
             sections.append(Section("", f"Correct{how}: {amount}"))
+        elif (self.true.notna() & self.allocated.notna()).any():
+            sections.append(Section("", "No true label is one of the fit's groups, so no row is judged."))
         return sections
 
 

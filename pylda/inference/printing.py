@@ -1,5 +1,7 @@
 """How test results are printed."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 
@@ -14,3 +16,9 @@ def p_text(p: float) -> str:
 def section_of_tests(title: str, tests: pd.DataFrame) -> Section:
     """A table of tests, with each p-value in its own notation."""
     return Section(title, tests.assign(**{name: tests[name].map(p_text) for name in tests if name.startswith("p_")}))
+
+
+def note_sections(notes: list[str], title: str = "") -> list[Section]:
+    """A list of notes, if there are any."""
+    lines = [textwrap.fill(f"- {note}", 80, subsequent_indent="  ") for note in notes]
+    return [Section(title, "\n".join(lines))] if lines else []

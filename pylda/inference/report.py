@@ -9,10 +9,10 @@ import numpy as np
 
 from pylda.data.no_rows import is_sized
 from pylda.display import Section
-from pylda.errors import PyldaError
+from pylda.errors import PyldaError, counted
 from pylda.inference.allocations import Allocations
 from pylda.inference.box import BoxM, box_m
-from pylda.inference.printing import section_of_tests
+from pylda.inference.printing import note_sections, section_of_tests
 from pylda.inference.sample_tables import SampleTables
 
 
@@ -39,27 +39,28 @@ class Summary(Allocations, SampleTables):
         """Why a test is missing, and what to know in reading the others."""
         if not self._sized:
             return ["There are no tests or canonical tables: they need the group sizes. Give n to GroupStats."]
-        found, p = self._spectrum, len(self.fit.blueprint.columns)
-        notes = []
+        found, p, notes = self._spectrum_of_cases, len(self.fit.blueprint.columns), self._tested.notes
+        if self._components is not None:
+            p = self._components.shape[1]
+            notes.append(f"The multivariate tests are of the first {counted(p, 'principal component')}.")
+        if self._tested.withheld:
+            notes[0] += " To test whether the groups differ, use permutation_test."
         if not found.defined:
             cause = (
-                f"there are {p:,} variables and only {found.within_dof:,} degrees of freedom within groups"
+                f"there are {p:,} variables and only {found.within_dof:,.0f} degrees of freedom within groups"
                 if p > found.within_dof
                 else "a combination of the variables differs between groups and is constant within them"
             )
-            notes.append(f"There are no multivariate tests or canonical correlations: {cause}.")
+            lost = "multivariate tests" if self._spectrum.defined else "multivariate tests or canonical correlations"
+            notes.append(f"There are no {lost}: {cause}.")
         elif found.p < p:
             notes.append(f"The {p:,} variables are collinear, so the multivariate tests count them as {found.p:,}.")
         if found.defined and self.manova["F"].isna().any():
             notes.append("There are too few rows for the F approximation to the Hotelling-Lawley trace.")
-        if found.defined and len(found.eigenvalues) > 1:
+        if found.defined and len(found.eigenvalues) > 1 and not self._tested.withheld:
             notes.append("Roy's F is an upper bound, so its p-value is a lower bound.")
         if kind := self._estimates:
             notes.append(f"The tests use the ordinary means and covariance, not the fit's {kind} estimates.")
-        if self.fit.method.selector is not None:
-            notes.append("The variables were selected on these rows, so the p-values are too small.")
-        if self.fit.rows.origin.weighting == "weights":
-            notes.append("The tests count each row as one case, so with unequal weights their p-values are too small.")
         return notes
 
     def _sections(self) -> list[Section]:
@@ -71,10 +72,13 @@ class Summary(Allocations, SampleTables):
     def _test_sections(self) -> list[Section]:
         if not self._sized:
             return []
-        univariate = section_of_tests("Univariate tests of equal means:", self.univariate)
-        if not self._spectrum.defined:
+        title = (
+            "tests of equal means, assuming one covariance:" if self.fit.method.separate else "tests of equal means:"
+        )
+        univariate = section_of_tests(f"Univariate {title}", self.univariate)
+        if not self._spectrum_of_cases.defined:
             return [univariate]
-        return [section_of_tests("Multivariate tests of equal means:", self.manova), univariate]
+        return [section_of_tests(f"Multivariate {title}", self.manova), univariate]
 
     def _closing_sections(self) -> list[Section]:
         title = f"Confusion table, by {self.fit.scheme}"
@@ -89,9 +93,8 @@ class Summary(Allocations, SampleTables):
             )
             return [Section(f"{title} ({share}):", self.confusion)]
 
-        notes = "\n".join(textwrap.fill(f"- {note}", 80, subsequent_indent="  ") for note in self.notes)
-        sections = [*self.fit.closing_sections(), *if_possible(f"{title}:", confusion)]
-        return [*sections, Section("Notes:", notes)] if notes else sections
+        closing = [*self.fit.closing_sections(), *if_possible(f"{title}:", confusion)]
+        return [*closing, *note_sections(self.notes, "Notes:")]
 
 
 def if_possible(title: str, sections: Callable[[], list[Section]]) -> list[Section]:

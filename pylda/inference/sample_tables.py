@@ -6,16 +6,31 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pylda.core.manova import FTest, Spectrum, between_root, hotelling, spectrum, structure, total_root
+from pylda.core.manova import (
+    FTest,
+    Numbers,
+    Spectrum,
+    between_root,
+    effective,
+    holm,
+    hotelling,
+    spectrum,
+    structure,
+    total_root,
+)
 from pylda.core.moments import Moments
 from pylda.core.pooled import Discriminants, Pooled, discriminants
+from pylda.core.rank import wholly_constant
 from pylda.core.whitening import squared_norms
 from pylda.display import INTERNAL, Result, ResultFrame
 from pylda.fitting.fit import SampleRule
+from pylda.inference.tested import Tested
+from pylda.rules.normal.components import in_columns, on_components
 from pylda.rules.normal.methods import POOLED_TOL, Linear
 from pylda.rules.normal.statistics import GroupStats, group_stats
 
 CONSTANT = "(Constant)"
+_SELECTED = "the variables were chosen on these rows, so even noise would look significant"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,12 +62,44 @@ class SampleTables(Result):
         return POOLED_TOL
 
     @cached_property
-    def _spectrum(self) -> Spectrum:
-        return spectrum(self._moments, self._tol)
+    def _components(self) -> np.ndarray | None:
+        return getattr(self.fit, "components", None)
+
+    def _reduced(self, moments: Moments) -> Moments:
+        """The multivariate tables of a fit to principal components are those of the components."""
+        return moments if self._components is None else on_components(moments, self._components)[0]
 
     @cached_property
-    def _pooled(self) -> Pooled:
-        return Linear(tol=self._tol).from_moments(self._moments, self._levels, self.fit.blueprint)
+    def _spectrum(self) -> Spectrum:
+        return spectrum(self._reduced(self._moments), self._tol)
+
+    def _pooled(self, moments: Moments) -> Pooled:
+        model = Linear(tol=self._tol).from_moments(self._reduced(moments), self._levels, self.fit.blueprint)
+        if self._components is None:
+            return model
+        return replace(model, means=moments.means, whitening=in_columns(model.whitening, self._components))
+
+    @cached_property
+    def _tested(self) -> Tested:
+        fit = self.fit
+        fit.require_sizes("This table")
+        tested = Tested.of(fit.rows, fit.columns, fit.method.separate)
+        varying = np.count_nonzero(~wholly_constant(fit.rows.moments(fit.method.separate)))
+        chosen = fit.method.selector is not None or len(self._names) < varying  # the latter by a rule's own screening
+        return tested._replace(withheld=_SELECTED) if chosen else tested
+
+    @cached_property
+    def _cases(self) -> Moments:
+        """The independent cases on which the tests rest: the rows, their effective number, or their units."""
+        return effective(self._tested.moments.pooled())
+
+    @cached_property
+    def _spectrum_of_cases(self) -> Spectrum:
+        ordinary = self._tested.unit is None and self._tested.moments.squared_weights is None
+        return self._spectrum if ordinary else spectrum(self._reduced(self._cases), self._tol)
+
+    def _columns(self, tests: FTest) -> dict[str, Numbers]:
+        return tests._asdict() | {"p_value": self._tested.shown(tests.p_value)}
 
     @cached_property
     def stats(self) -> GroupStats:
@@ -80,27 +127,37 @@ class SampleTables(Result):
     @cached_property
     def manova(self) -> pd.DataFrame:
         """The four tests that the group means are equal, as R's ``summary.manova`` gives them."""
-        statistics, tests = self._spectrum.manova()
-        columns = {"statistic": statistics, **tests._asdict(), "p_value": tests.p_value}
-        return ResultFrame(columns, ["Wilks", "Pillai", "Hotelling-Lawley", "Roy"])
+        statistics, tests = self._spectrum_of_cases.manova()
+        names = ["Wilks", "Pillai", "Hotelling-Lawley", "Roy"]
+        return ResultFrame({"statistic": statistics, **self._columns(tests)}, names)
 
     @cached_property
     def univariate(self) -> pd.DataFrame:
         """Each variable's one-way analysis of variance."""
-        moments, df1, df2 = self._moments, len(self._levels) - 1, self._moments.within_dof
-        with np.errstate(divide="ignore"):
+        moments, df1, df2 = self._cases, len(self._levels) - 1, self._cases.within_dof
+        with np.errstate(divide="ignore", invalid="ignore"):
             ratio = squared_norms(between_root(moments).T) / moments.sums_of_squares
-        tests = FTest(ratio * df2 / df1, df1, df2)
-        return ResultFrame({"wilks": 1 / (1 + ratio), **tests._asdict(), "p_value": tests.p_value}, self._names)
+            tests = FTest(np.where(wholly_constant(moments), np.nan, ratio) * df2 / df1, df1, df2)
+        return ResultFrame({"wilks": 1 / (1 + ratio), **self._columns(tests)}, self._names)
 
     @cached_property
     def pairwise(self) -> pd.DataFrame:
-        """For each pair of groups: Mahalanobis's D² under the pooled covariance, Hotelling's T² and its F test."""
-        pairs, found = np.triu_indices(len(self._levels), 1), self._spectrum
-        d2 = self._pooled.squared_separations[pairs] if found.defined else np.full(len(pairs[0]), np.nan)
-        t2, tests = hotelling(d2, self._moments.weights[np.transpose(pairs)], found.p, found.within_dof)
-        index = pd.MultiIndex.from_arrays([self._levels[side] for side in pairs], names=["first", "second"])
-        return ResultFrame({"D2": d2, "T2": t2, **tests._asdict(), "p_value": tests.p_value}, index)
+        """For each pair of groups: Mahalanobis's D² under the pooled covariance, Hotelling's T² and its F test.
+
+        ``p_adjusted`` allows for the number of pairs, by Holm's method. For qda, the test pools no covariances.
+        """
+        pairs = np.column_stack(np.triu_indices(len(self._levels), 1))
+        t2, tests = self._pairwise_tests(pairs)
+        columns = {"D2": self._separations(self._moments, self._spectrum, pairs), "T2": t2, **self._columns(tests)}
+        index = pd.MultiIndex.from_arrays([self._levels[side] for side in pairs.T], names=["first", "second"])
+        return ResultFrame(columns | {"p_adjusted": holm(columns["p_value"])}, index)
+
+    def _separations(self, moments: Moments, found: Spectrum, pairs: np.ndarray) -> np.ndarray:
+        return self._pooled(moments).squared_separations[*pairs.T] if found.defined else np.full(len(pairs), np.nan)
+
+    def _pairwise_tests(self, pairs: np.ndarray) -> tuple[np.ndarray, FTest]:
+        cases, found = self._cases, self._spectrum_of_cases
+        return hotelling(self._separations(cases, found, pairs), cases.weights[pairs], found.p, found.within_dof)
 
     @property
     def _shares(self) -> np.ndarray:
@@ -116,20 +173,22 @@ class SampleTables(Result):
         They are labelled LD1, LD2... where they are the fit's discriminants, and otherwise Can1, Can2...
         """
         values = self._spectrum.eigenvalues
+        tests = pd.DataFrame(self._spectrum_of_cases.sequential_tests()).reindex(range(len(values)))
+        tests[["p_value", "F_p_value"]] = self._tested.shown(tests[["p_value", "F_p_value"]].to_numpy())
         columns = {
             "eigenvalue": values,
             "proportion": values / values.sum(),
             "correlation": np.sqrt(values / (1 + values)),
-            **self._spectrum.sequential_tests(),
+            **{name: column.to_numpy() for name, column in tests.items()},
             "cumulative": values.cumsum() / values.sum(),
-            "standard_error": 1 / (1 + values) / np.sqrt(self._moments.total - 1),
+            "standard_error": 1 / (1 + values) / np.sqrt(self._cases.total - 1),
         }
         return ResultFrame(columns, self._variate_names(len(values)))
 
     @cached_property
     def _variates(self) -> Discriminants:
         """The canonical variates, of mean 0 and pooled variance 1, with the signs of `lda` at its default prior."""
-        axes = discriminants(self._pooled, self._shares, len(self._levels) - 1, self._tol)
+        axes = discriminants(self._pooled(self._moments), self._shares, len(self._levels) - 1, self._tol)
         axes = axes.first(axes.rank)
         return (
             axes

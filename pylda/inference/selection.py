@@ -9,8 +9,7 @@ from typing import Literal, Unpack
 import numpy as np
 import pandas as pd
 
-from pylda.core.manova import wilks_test
-from pylda.data import Blueprint, DataLike, Label, MatrixLike, Origin, Rows
+from pylda.data import DataLike, Label, MatrixLike, Rows
 from pylda.data.no_rows import NoRows, Statistics
 from pylda.display import INTERNAL, Result, ResultFrame, Section
 from pylda.errors import check_choice, check_count
@@ -18,9 +17,10 @@ from pylda.fitting.call import FitCall, RowOptions, describe, explains_r_argumen
 from pylda.fitting.fit import read_data
 from pylda.formula.syntax import deparse
 from pylda.formula.terms import sides
-from pylda.inference.printing import section_of_tests
+from pylda.inference.printing import note_sections, section_of_tests
 from pylda.inference.tested import Tested
 from pylda.inputs.arguments import read_number
+from pylda.methods.choosing import varying_columns
 from pylda.rules.normal.linear import LDA
 from pylda.rules.normal.methods import Linear, check_pooled
 from pylda.selection import wilks as selection
@@ -28,6 +28,7 @@ from pylda.selection.selectors import ByWilks, candidates_of, term_variables
 
 _OVERALL = ["wilks", "F", "p_value"]
 _TO_ENTER, _TO_REMOVE = ["F_to_enter", "p_to_enter"], ["F_to_remove", "p_to_remove"]
+_P_VALUES = ["p_value", "p_to_enter", "p_to_remove"]
 _MORE = ["partial_r2", "ascc", "tolerance"]
 
 
@@ -42,7 +43,7 @@ class Stepwise(Result):
         chosen, and ``F_to_enter`` and ``p_to_enter`` what this one adds. `stepwise` adds ``F_to_remove``,
         ``p_to_remove``, ``partial_r2``, ``ascc``, ``tolerance`` and ``action``.
     selected : list
-        The chosen terms, in order of entry.
+        The chosen terms, in order of entry. Those that are plain columns index the frame.
     formula : str
         The same, ready for `lda` or `qda`.
     fit : LDA
@@ -62,11 +63,17 @@ class Stepwise(Result):
 
     @property
     def niveau(self) -> float:
-        return self.select.thresholds.enter
+        return self.select.thresholds.entry(self._start)
+
+    @property
+    def _start(self) -> selection.ChosenTerms:
+        candidates = candidates_of(self.tested.blueprint)
+        return selection.ChosenTerms.empty(self.tested.moments, candidates, self.select.thresholds.tolerance)
 
     @property
     def selected(self) -> list[Label]:
-        return _term_labels(self.tested.blueprint, self.rows.origin)[list(self.path[-1])].tolist()
+        names = self.tested.blueprint.selected
+        return [names[term] for term in self.path[-1]]
 
     @property
     def formula(self) -> str:
@@ -104,21 +111,19 @@ class Stepwise(Result):
         Petal.Width    False    24.766      0.765
         """
         terms = self.path[-1 if step is None else check_count("step", step, 0, len(self.steps))]
-        candidates = candidates_of(self.tested.blueprint)
-        empty = selection.ChosenTerms.empty(self.tested.moments, candidates, self.select.thresholds.tolerance)
-        subset = reduce(selection.ChosenTerms.moved, terms, empty)
+        subset = reduce(selection.ChosenTerms.moved, terms, self._start)
         widths, ratios = subset.ratios()
         ratios = np.where(widths > 0, ratios[:, 0], np.nan)
-        test = subset.f_test(ratios, np.where(widths > 0, widths, np.nan), subset.chosen)
+        test = subset.f_test(np.log(ratios), np.where(widths > 0, widths, np.nan), subset.chosen)
         columns = {
             "chosen": subset.chosen,
             **test._asdict(),
-            "p_value": test.p_value,
+            "p_value": self.tested.shown(test.p_value),
             "partial_r2": 1 - np.minimum(ratios, 1 / ratios),
             "wilks": np.exp(subset.log_wilks) * ratios,
             **dict(zip(["tolerance", "total_tolerance"], subset.tolerances(), strict=True)),
         }
-        return ResultFrame(columns, _term_labels(self.tested.blueprint, self.rows.origin))
+        return ResultFrame(columns, pd.Index(self.tested.blueprint.selected))
 
     def _sections(self) -> list[Section]:
         if self.path[-1]:
@@ -134,7 +139,7 @@ class Stepwise(Result):
             if not isinstance(self.rows, NoRows):
                 advice += "\nTo judge the choice, select again in each fold: cross_validate(result)."
             sections.append(Section("", advice))
-        return sections
+        return [*sections, *note_sections(self.tested.notes)]
 
 
 @explains_r_arguments
@@ -161,7 +166,8 @@ def stepwise(
     direction : {"both", "forward", "backward"}
         Forward, no term leaves. Backward, all are chosen at the start, and none enters.
     enter, remove : float
-        The thresholds: by default p-values of 0.15, as in SAS.
+        The thresholds: by default p-values of 0.15, as in SAS. With more columns than degrees of freedom within
+        groups, the default to enter is 0.15 over the number of terms.
     criterion : {"p_value", "F"}
         With ``"F"``, the thresholds are partial F statistics: by default 3.84 and 2.71, as in SPSS.
     tolerance : float, optional
@@ -189,8 +195,8 @@ def stepwise(
 
     if tolerance is not None:
         tolerance = read_number("tolerance", tolerance, 0, math.nextafter(1, 0), "at least 0 and below 1")
-    limits = threshold("enter", enter, 3.84), threshold("remove", remove, 2.71)
-    thresholds = selection.Thresholds(direction, *limits, criterion, tolerance)
+    entry = None if enter is None and criterion == "p_value" else threshold("enter", enter, 3.84)
+    thresholds = selection.Thresholds(direction, entry, threshold("remove", remove, 2.71), criterion, tolerance)
     return _select("stepwise", ByWilks(thresholds), formula, data, options)
 
 
@@ -230,8 +236,8 @@ def greedy_wilks(
 def _select(function: str, selector: ByWilks, formula: object, data: object, options: RowOptions) -> Stepwise:
     first, second = given_data(function, formula, data, options.get("x"), options.get("grouping"))
     rows = read_data(first, second, **row_options(options))
-    tested = Tested.of(rows, function, separate=False)
-    check_pooled(tested.moments, tested.blueprint)
+    tested = Tested.of_varying(rows, function, separate=False)
+    check_pooled(rows.moments(False).narrowed(varying_columns(rows.moments(False))), tested.blueprint)
     path: list[tuple[int, ...]] = []
     moved, found, before = [], [], None
     for subset in selector.path(tested.moments, candidates_of(tested.blueprint)):
@@ -242,9 +248,8 @@ def _select(function: str, selector: ByWilks, formula: object, data: object, opt
             found.append(_step(before, subset, term))
         before = subset
     columns = [*_OVERALL, *_TO_ENTER, *_TO_REMOVE, *_MORE]
-    steps = ResultFrame(
-        np.reshape(found, (-1, len(columns))), _term_labels(tested.blueprint, rows.origin)[moved], columns
-    )
+    steps = ResultFrame(np.reshape(found, (-1, len(columns))), pd.Index(tested.blueprint.selected)[moved], columns)
+    steps[_P_VALUES] = tested.shown(steps[_P_VALUES].to_numpy())
     if function == "greedy_wilks":
         steps = steps[[*_OVERALL, *_TO_ENTER]]
     else:
@@ -254,19 +259,14 @@ def _select(function: str, selector: ByWilks, formula: object, data: object, opt
     return Stepwise(steps, selector, tested, path, rows, FitCall(Linear(), None, selector, True, shown))
 
 
-def _step(before: selection.ChosenTerms, after: selection.ChosenTerms, term: int) -> list[float]:
+def _step(before: selection.ChosenTerms, after: selection.ChosenTerms, term: int) -> np.ndarray:
     """The numbers in one row of the table of steps."""
     entered = term in after.terms
     smaller, larger = (before, after) if entered else (after, before)
     log_partial = min(larger.log_wilks - smaller.log_wilks, 0)
-    partial = smaller.f_test(math.exp(log_partial), larger.rank - smaller.rank or math.nan, chosen=False)
-    overall = wilks_test(after.log_wilks, after.rank or math.nan, after.between_dof, after.within_dof)
+    partial = smaller.f_test(log_partial, larger.rank - smaller.rank or math.nan, chosen=False)
+    overall = after.f_test(after.log_wilks, after.rank or math.nan, chosen=True)
     own, blank = [partial.F, partial.p_value], [math.nan] * 2
     more = -math.expm1(log_partial), after.pillai / after.between_dof, smaller.tolerances()[0, term]
     tests = [*own, *blank] if entered else [*blank, *own]
-    return [float(value) for value in (math.exp(after.log_wilks), overall.F, overall.p_value, *tests, *more)]
-
-
-def _term_labels(blueprint: Blueprint, origin: Origin) -> pd.Index:
-    """The terms as a formula spells them; for a matrix, its columns."""
-    return blueprint.columns if origin.formula is None else pd.Index([term.label for term in blueprint.terms])
+    return np.hstack([math.exp(after.log_wilks), overall.F, overall.p_value, *tests, *more])

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, singledispatch
+from itertools import chain
 from typing import overload
 
 import numpy as np
 import pandas as pd
 
 from pylda.core.decision import map_rows
+from pylda.core.manova import FTest, effective, unpooled_hotelling
 from pylda.core.pooled import Discriminants
 from pylda.core.whitening import squared_norms
-from pylda.display import INTERNAL, ResultFrame, Section, label
+from pylda.display import INTERNAL, ResultFrame, Section, Sentence, label
 from pylda.errors import PyldaError
 from pylda.fitting.fit import SampleRule
 from pylda.fitting.rule import require_fit
@@ -26,6 +28,7 @@ from pylda.rules.normal.quadratic import QDA
 
 _BARTLETT = ["eigenvalue", "proportion", "correlation", "wilks", "chisq", "df", "p_value"]
 _MOST_QUADRATIC_VARIABLES = 1000
+_MOST_TERMS_IN_EQUATION = 20  # more are listed as a table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,7 +85,7 @@ class LDASummary(NormalSummary):
     standardized, structure, centroids, classification_functions, linear_functions, generalized_distances : DataFrame
     constant : Series
     discriminant_vector : Series
-    midpoint, cutoff : float
+    midpoint, cutoff, sectioning_point : float
     confusion, error_rates, casewise : DataFrame
         About the fit, and in agreement with `predict`.
     notes : list of str
@@ -165,12 +168,8 @@ class LDASummary(NormalSummary):
     @cached_property
     def discriminant_vector(self) -> pd.Series:
         """For two groups, Fisher's a = S⁻¹(m₁ - m₂). A case x goes to the first if a'x is at least the `cutoff`."""
+        self._require_two_groups()
         model = self.fit.model
-        if len(model.means) != 2:
-            raise PyldaError(
-                f"This needs two groups, and the fit has {len(model.means):,}. The difference between two columns of "
-                "classification_functions parts any pair"
-            )
         gap = model.whitening.apply(model.means[:1] - model.means[1:])
         return pd.Series(model.whitening.coefficients(gap.T)[:, 0], self._names)
 
@@ -184,8 +183,22 @@ class LDASummary(NormalSummary):
         """For two groups, the `midpoint` plus the log of the second's prior over the first's."""
         return self.midpoint + float(np.log(self.fit.prior_and_cost.prior[1] / self.fit.prior_and_cost.prior[0]))
 
+    @property
+    def sectioning_point(self) -> float:
+        """For two groups, the score on LD1 at which the allocation changes. It allows for the prior."""
+        self._require_two_groups()
+        (first, second), prior = self.fit.axes.centroids[:, 0], self.fit.prior_and_cost.prior
+        return float((first + second) / 2 + np.log(prior[0] / prior[1]) / (second - first))
+
+    def _require_two_groups(self) -> None:
+        if len(self._levels) != 2:
+            raise PyldaError(
+                f"This needs two groups, and the fit has {len(self._levels):,}. The difference between two columns of "
+                "classification_functions parts any pair"
+            )
+
     def _absent(self) -> tuple[str, ...]:
-        return () if len(self._levels) == 2 else ("discriminant_vector", "midpoint", "cutoff")
+        return () if len(self._levels) == 2 else ("discriminant_vector", "midpoint", "cutoff", "sectioning_point")
 
     @property
     def notes(self) -> list[str]:
@@ -197,7 +210,7 @@ class LDASummary(NormalSummary):
                 "them through its prior, method, shrinkage or tol. SAS and SPSS print the variates' tables, such as "
                 "raw_coefficients."
             )
-        if self._functions.centred:
+        if self._functions.centred and len(self._levels) > 2:
             notes.append(
                 "The data lie far from 0, so to keep their precision the classification functions leave out a term "
                 "that is the same for every group."
@@ -208,22 +221,38 @@ class LDASummary(NormalSummary):
     def _has_canonical(self) -> bool:
         return self._sized and self._spectrum.defined
 
+    def _coefficient_sections(self) -> list[Section]:
+        """The discriminants. For two groups that is one equation, with the point on its scale that parts them."""
+        raw = self._by_axis(np.vstack([self.fit.scaling, self.constant]), pd.Index([*self._names, CONSTANT]))
+        if len(self._levels) > 2:
+            return [Section("Coefficients of linear discriminants:", raw)]
+        digits, (low, high) = self._functions.digits, self._levels[self.fit.axes.centroids[:, 0].argsort()]
+        rule = "Sectioning point: {:.7g}. A case goes to {} above it, and to {} below."
+        point = Section("", Sentence(rule, self.sectioning_point, label(high), label(low)))
+        if len(self._names) > _MOST_TERMS_IN_EQUATION:
+            return [Section("Discriminant function:", raw, digits), point]
+        *slopes, constant = raw["LD1"].tolist()
+        terms = [f"{'-' if slope < 0 else '+'} {{:.{digits}g}} * {{}}" for slope in slopes]
+        lines = "\n      ".join(" ".join(terms[at : at + 2]) for at in range(0, len(terms), 2))
+        values = chain.from_iterable(zip(map(abs, slopes), map(label, self._names), strict=True))
+        return [Section("Discriminant function:", Sentence(f"LD1 = {{:.{digits}g}} {lines}", constant, *values)), point]
+
     def _sections(self) -> list[Section]:
         fit = self.fit
         sections = fit.opening_sections()
         if self._has_canonical:
             title = "Canonical variates, and sequential Wilks tests:"
             sections.append(section_of_tests(title, self.canonical[_BARTLETT]))
-        raw = ResultFrame(np.vstack([fit.scaling, self.constant]), [*self._names, CONSTANT], fit.scaling.columns)
-        sections += [*self._test_sections(), Section("Coefficients of linear discriminants:", raw)]
+        sections += [*self._test_sections(), *self._coefficient_sections()]
         if not (self._has_canonical and self._axes_are_canonical):
             sections += fit.trace_sections()
+        functions = [Section("Classification functions:", self.classification_functions, self._functions.digits)]
         return [
             *sections,
             Section("Standardized coefficients:", self.standardized),
             Section("Structure coefficients (correlations within groups):", self.structure),
             Section("Group centroids:", self.centroids),
-            Section("Classification functions:", self.classification_functions, self._functions.digits),
+            *(functions if len(self._levels) > 2 else []),
             *self._closing_sections(),
         ]
 
@@ -241,13 +270,18 @@ class QDASummary(NormalSummary):
 
     fit: QDA = field(metadata=INTERNAL)
 
+    def _pairwise_tests(self, pairs: np.ndarray) -> tuple[np.ndarray, FTest]:
+        return unpooled_hotelling(effective(self._reduced(self._tested.moments)), pairs)
+
     def _log_dets(self) -> np.ndarray:
         return self.fit.model.log_dets
 
     def _more_about_cases(self) -> dict[str, np.ndarray]:
         x = self.fit.sample("casewise").x
         distances = map_rows(x, self.fit.model.squared_distances, len(self._levels), self._names)
-        return self._distance_columns(distances[np.arange(len(distances)), self._outcomes.allocated], x.shape[1])
+        return self._distance_columns(
+            distances[np.arange(len(distances)), self._outcomes.allocated], self.fit.model.rank
+        )
 
     @cached_property
     def quadratic_functions(self) -> pd.DataFrame:
@@ -264,12 +298,16 @@ class QDASummary(NormalSummary):
     @property
     def notes(self) -> list[str]:
         """Why a test is missing, and what to know in reading the others."""
-        caution = "Unlike the fit, the tests of equal means assume one covariance for all groups."
+        caution = (
+            "Unlike the fit, the multivariate and univariate tests assume one covariance; the pairwise ones do not."
+        )
         return [*super().notes, caution] if self._sized else super().notes
 
     def _sections(self) -> list[Section]:
         box = if_possible("Box's M test of equal covariance matrices:", lambda: box_sections(self.box_m))
-        return [*self.fit.opening_sections(), *box, *self._test_sections(), *self._closing_sections()]
+        title = "Pairwise tests of equal means, by Krishnamoorthy and Yu:"
+        pairwise = [section_of_tests(title, self.pairwise.drop(columns="D2"))] if self._sized else []
+        return [*self.fit.opening_sections(), *box, *self._test_sections(), *pairwise, *self._closing_sections()]
 
 
 _summary_of = singledispatch(lambda fit: Summary(require_fit("summary", fit, SampleRule)))

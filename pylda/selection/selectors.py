@@ -10,24 +10,25 @@ from typing import TypeAlias
 import numpy as np
 
 from pylda.core.moments import Moments, group_rows
-from pylda.core.rank import mean_gaps
+from pylda.core.rank import mean_gaps, wholly_constant
 from pylda.data import Blueprint
 from pylda.errors import PyldaError, check_count
 from pylda.formula.syntax import Expression
 from pylda.formula.terms import Run
+from pylda.selection.pairs import LeftOutCases, serving_every_pair
 from pylda.selection.sweep import Sweep
-from pylda.selection.wilks import CandidateTerms, ChosenTerms, Direction, Thresholds, ranking, search
+from pylda.selection.wilks import CandidateTerms, ChosenTerms, Direction, Thresholds, error_dofs, ranking, search
 
 # Some rows, their groups and their weights -> each choice of columns, with the rows without which it is made.
 Choices: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], Iterator[tuple[list[int], np.ndarray]]]
-_SearchEach: TypeAlias = Callable[[ChosenTerms], Iterator[tuple[Sequence[int], np.ndarray]]]
+_SearchEach: TypeAlias = Callable[[ChosenTerms, LeftOutCases], Iterator[tuple[Sequence[int], np.ndarray]]]
 
 _MOST_LEVERAGE = 0.999
 _DIRECTIONS: dict[str, Direction] = {"forward": "forward", "backward": "backward", "stepwise": "both"}
 
 
 class Selector(ABC):
-    """A way to select terms from the group moments. No column is wholly constant."""
+    """A way to select terms from the group moments."""
 
     @property
     @abstractmethod
@@ -70,10 +71,12 @@ class ByWilks(Selector):
     def path(self, moments: Moments, candidates: CandidateTerms) -> Iterator[ChosenTerms]:
         """The subsets that the search passes through."""
         empty = ChosenTerms.empty(moments, candidates, self.thresholds.tolerance)
-        if self.thresholds.direction == "backward" and len(moments.unit) > empty.within_dof:
+        if self.thresholds.direction == "backward" and len(moments.unit) > (
+            dof := int(min(empty.within_dof, empty.sweep.dofs[0, 0] + 1e-6))
+        ):
             raise PyldaError(
                 f"backward selection starts from all {len(moments.unit):,} variables, but there are only "
-                f"{empty.within_dof:,} degrees of freedom within groups: select forward or stepwise"
+                f"{dof:,} degrees of freedom within groups: select forward or stepwise"
             )
         return (subset for subset, _ in search(empty, self.thresholds))
 
@@ -85,31 +88,35 @@ class ByWilks(Selector):
         empty = ChosenTerms.empty(moments, candidates_of(blueprint), self.thresholds.tolerance)
         return _without_each_row(moments, empty, self._ends, jointly=True)
 
-    def _ends(self, empty: ChosenTerms) -> Iterator[tuple[Sequence[int], np.ndarray]]:
+    def _ends(self, empty: ChosenTerms, _: LeftOutCases) -> Iterator[tuple[Sequence[int], np.ndarray]]:
         return ((subset.terms, ended) for subset, ended in search(empty, self.thresholds) if len(ended))
 
 
 @dataclass(frozen=True)
 class HighestF(Selector):
-    """The terms that best separate the groups, each taken alone."""
+    """The terms that best separate the groups, each taken alone: by their F, or for more groups by `pairs`."""
 
     count: int
 
     @property
     def title(self) -> str:
-        return "highest F"
+        return "screening"
 
     def terms(self, moments: Moments, candidates: CandidateTerms) -> list[int]:
-        best = ranking(ChosenTerms.empty(moments, candidates))[0, : self.count]
+        whole = LeftOutCases(np.zeros((1, len(moments.unit))), np.zeros(1, int), np.zeros(1))
+        ranked = ranking(ChosenTerms.empty(moments, candidates))
+        best = serving_every_pair(moments, candidates, whole, ranked, self.count)[0]
         return _after_perfect(best.tolist(), moments, candidates)[: self.count]
 
     def choose_each(self, moments: Moments, blueprint: Blueprint) -> Choices | None:
         empty = ChosenTerms.empty(moments, candidates_of(blueprint))
-        return _without_each_row(moments, empty, self._best_each, jointly=len(empty.candidates) < len(moments.unit))
 
-    def _best_each(self, empty: ChosenTerms) -> Iterator[tuple[Sequence[int], np.ndarray]]:
-        choices, made = np.unique(np.sort(ranking(empty)[:, : self.count]), axis=0, return_inverse=True)
-        return zip(choices.tolist(), group_rows(made.ravel(), len(choices)), strict=True)
+        def best_each(subset: ChosenTerms, cases: LeftOutCases) -> Iterator[tuple[Sequence[int], np.ndarray]]:
+            best = serving_every_pair(moments, subset.candidates, cases, ranking(subset), self.count)
+            choices, made = np.unique(np.sort(best), axis=0, return_inverse=True)
+            return zip(choices.tolist(), group_rows(made.ravel(), len(choices)), strict=True)
+
+        return _without_each_row(moments, empty, best_each, jointly=len(empty.candidates) < len(moments.unit))
 
 
 def _without_each_row(moments: Moments, empty: ChosenTerms, search_all: _SearchEach, jointly: bool) -> Choices | None:
@@ -128,13 +135,17 @@ def _without_each_row(moments: Moments, empty: ChosenTerms, search_all: _SearchE
         among = np.array([moments.weights[codes], np.full(len(codes), moments.weights.sum())])
         with np.errstate(divide="ignore", invalid="ignore"):
             # A case of weight w, among cases of weight m, adds rr' w m/(m - w) to their scatter.
-            lacking = (np.array([about_group, about_all]) * moments.unit).mT * np.sqrt(weights / (1 - weights / among))[
-                :, None
-            ]
+            scales = np.sqrt(weights / (1 - weights / among))
+            lacking = (np.array([about_group, about_all]) * moments.unit).mT * scales[:, None]
             leverages = lacking[0] ** 2 if inverses is None else np.square(inverses @ lacking).sum(axis=1)
         covered = np.flatnonzero((leverages.max(axis=0) < _MOST_LEVERAGE) & (moments.counts[codes] > 1))
-        sweep = Sweep.of(empty.sweep.roots, lacking.take(covered, axis=2))
-        for terms, own in search_all(replace(empty, sweep=sweep, within_dof=empty.within_dof - 1)):
+        if not len(covered):
+            return
+        cases = LeftOutCases(about_group, codes, weights).take(covered)
+        sweep = Sweep.of(
+            empty.sweep.roots, lacking.take(covered, axis=2), error_dofs(moments, cases.codes, cases.weights)
+        )
+        for terms, own in search_all(replace(empty, sweep=sweep, within_dof=empty.within_dof - 1), cases):
             yield empty.candidates.columns(terms), covered[own]
 
     return choices
@@ -142,7 +153,10 @@ def _without_each_row(moments: Moments, empty: ChosenTerms, search_all: _SearchE
 
 def _after_perfect(terms: list[int], moments: Moments, candidates: CandidateTerms) -> list[int]:
     """Put first the terms that separate the groups perfectly. They have no F, and the method must judge them."""
-    perfect = np.searchsorted(candidates.starts, np.flatnonzero(moments.constant), side="right") - 1
+    perfect = (
+        np.searchsorted(candidates.starts, np.flatnonzero(moments.constant & ~wholly_constant(moments)), side="right")
+        - 1
+    )
     return list(dict.fromkeys([*perfect.tolist(), *terms]))
 
 

@@ -25,6 +25,8 @@ class Sweep:
         The product of each of the `vectors` with each sample's v.
     shares : ndarray
         The share of those determinants that each sample keeps.
+    dofs : ndarray
+        A row of the samples' degrees of freedom within groups, and one of factors for their scatter between groups.
     """
 
     roots: np.ndarray
@@ -33,12 +35,12 @@ class Sweep:
     log_dets: np.ndarray
     lacking: np.ndarray
     shares: np.ndarray
+    dofs: np.ndarray
 
     @classmethod
-    def of(cls, roots: np.ndarray, lacking: np.ndarray | None = None) -> "Sweep":
+    def of(cls, roots: np.ndarray, lacking: np.ndarray, dofs: np.ndarray) -> "Sweep":
         """The scatters, swept on nothing."""
-        lacking = np.zeros((*roots.shape[:2], 1)) if lacking is None else lacking
-        return cls(roots, np.zeros(roots.shape[1], bool), roots, np.zeros(2), lacking, np.ones((2, lacking.shape[2])))
+        return cls(roots, np.zeros(roots.shape[1], bool), roots, np.zeros(2), lacking, np.ones(dofs.shape), dofs)
 
     @cached_property
     def squares(self) -> np.ndarray:
@@ -46,12 +48,13 @@ class Sweep:
         return np.vecdot(self.vectors, self.vectors)
 
     def of_samples(self, samples: np.ndarray) -> "Sweep":
-        return replace(self, lacking=self.lacking.compress(samples, axis=2), shares=self.shares[:, samples])
+        lacking = self.lacking.compress(samples, axis=2)
+        return replace(self, lacking=lacking, shares=self.shares[:, samples], dofs=self.dofs[:, samples])
 
     def joined(self, other: "Sweep") -> "Sweep":
         """With the samples of another sweep on the same columns."""
-        lacking = np.concatenate([self.lacking, other.lacking], axis=2)
-        return replace(self, lacking=lacking, shares=np.hstack([self.shares, other.shares]))
+        names = "lacking", "shares", "dofs"
+        return replace(self, **{name: np.concatenate([vars(self)[name], vars(other)[name]], axis=-1) for name in names})
 
     def toggled(self, column: int) -> "Sweep":
         """Swept on one more column, or no longer on this one."""
@@ -64,7 +67,7 @@ class Sweep:
         np.subtract(self.lacking, lacking, out=lacking)
         vectors[:, column], lacking[:, column], swept[column] = pivot[:, 0] / square, own[:, 0] / square, not leaves
         shares = self.shares + own[:, 0] ** 2 / (square if leaves else -square)
-        return Sweep(self.roots, swept, vectors, self.log_dets + np.log(square[:, 0]), lacking, shares)
+        return Sweep(self.roots, swept, vectors, self.log_dets + np.log(square[:, 0]), lacking, shares, self.dofs)
 
     def column_ratios(self) -> np.ndarray:
         """For each column and sample, the factor by which toggling it changes the ratio of the two determinants."""

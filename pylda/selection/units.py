@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pylda.core.columns import Columns
-from pylda.core.moments import Moments
+from pylda.core.moments import ROUNDING, Moments
 from pylda.data import Sample
 
 
@@ -16,10 +16,12 @@ def unit_means(sample: Sample) -> Sample:
     from scipy.sparse import csr_array
 
     groups, rows = len(sample.levels), np.arange(len(sample.codes))
-    cells, cell = np.unique(sample.units * groups + sample.codes, return_inverse=True)
+    cells, cell = np.unique(_cells(sample, sample.units), return_inverse=True)
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights
     totals = np.bincount(cell, weights)
-    means = csr_array((weights / totals[cell], (cell, rows))) @ sample.x.block()
+    block = sample.x.block()
+    means = csr_array((weights / totals[cell], (cell, rows))) @ block
+    means[np.abs(means) < ROUNDING * np.abs(block).max(axis=0)] = 0  # what is left of a column centred in each unit
     relative = None if sample.weights is None or sample.frequencies else totals / np.bincount(cell)
     x, codes = Columns.of(means), (cells % groups).astype(sample.codes.dtype)
     return replace(sample, x=x, codes=codes, weights=relative, frequencies=False, units=cells // groups)
@@ -28,3 +30,12 @@ def unit_means(sample: Sample) -> Sample:
 def unit_moments(sample: Sample, separate: bool = False) -> Moments:
     """The group moments of the `unit_means`."""
     return replace(unit_means(sample).moments(separate), precision=sample.x.precision)
+
+
+def is_crossed(sample: Sample) -> bool:
+    """Whether some unit has rows of several groups."""
+    return sample.units is not None and len(np.unique(_cells(sample, sample.units))) > len(np.unique(sample.units))
+
+
+def _cells(sample: Sample, units: np.ndarray) -> np.ndarray:
+    return units * len(sample.levels) + sample.codes

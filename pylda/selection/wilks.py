@@ -20,7 +20,7 @@ from pylda.selection.sweep import Sweep
 Direction: TypeAlias = Literal["forward", "backward", "both"]
 _Subsets: TypeAlias = frozenset[frozenset[int]]
 # By default a column is collinear with others if they leave less than this of its sum of squares within groups.
-_TOLERANCE = 1e-8
+COLLINEAR = 1e-8
 # Terms that agree this closely add the same information, and the first of them is taken.
 _TIE = 1e-10
 
@@ -53,10 +53,16 @@ class Thresholds:
     """When a term enters and when it leaves: by the p-value of its partial F, or by that F itself."""
 
     direction: Direction = "both"
-    enter: float = 0.15
+    enter: float | None = None  # see `entry`
     remove: float = 0.15
     criterion: Literal["p_value", "F"] = "p_value"
     tolerance: float | None = None
+
+    def entry(self, subset: "ChosenTerms") -> float:
+        """The threshold to enter. Among more columns than degrees of freedom, noise would pass 0.15 to the end."""
+        if self.enter is not None:
+            return self.enter
+        return 0.15 / len(subset.candidates) if len(subset.floors) > subset.within_dof else 0.15
 
     def passes(self, test: FTest, threshold: float) -> np.ndarray:
         if self.criterion == "F":
@@ -84,7 +90,8 @@ class ChosenTerms:
         dof, noise = moments.within_dof, moments.weights.sum() * (rounding(moments) * moments.unit) ** 2
         tolerance = _default_tolerance(moments, dof) if tolerance is None else tolerance
         groups = int(np.count_nonzero(moments.counts))
-        return cls(candidates, Sweep.of(roots), groups - 1, dof, np.maximum(noise, tolerance))
+        sweep = Sweep.of(roots, np.zeros((*roots.shape[:2], 1)), error_dofs(moments, np.zeros(1, int), np.zeros(1)))
+        return cls(candidates, sweep, groups - 1, dof, np.maximum(noise, tolerance))
 
     @cached_property
     def rank(self) -> int:
@@ -148,19 +155,37 @@ class ChosenTerms:
         widths[(widths > self.within_dof - self.rank) & ~self.chosen] = 0
         return widths, ratios
 
-    def f_test(self, ratio: Numbers, width: Numbers, chosen: np.ndarray | bool) -> FTest:
+    def f_test(self, log_ratio: Numbers, width: Numbers, chosen: np.ndarray | bool) -> FTest:
         """The F to remove a term that is `chosen`, or else its F to enter."""
-        dof = self.within_dof - self.rank + width * chosen
-        return wilks_test(-np.abs(np.log(ratio)), width, self.between_dof, dof)
+        (dofs, scales), drop = self.sweep.dofs, np.abs(log_ratio)
+        drop = drop + np.log1p((1 - scales) * np.expm1(-drop))  # this multiplies 1/lambda - 1 by the scale
+        return wilks_test(-drop, width, self.between_dof, dofs - self.rank + width * chosen)
+
+
+def error_dofs(moments: Moments, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For samples that each lack a case of this group and weight, if not of 0: the `Sweep`'s `dofs`.
+
+    Under relative weights the degrees of freedom are Satterthwaite's, and the scale of the scatter between groups is
+    that which gives it the mean that the F test expects of noise (Rao and Scott's correction).
+    """
+    if moments.squared_weights is None:
+        return np.array([moments.within_dof - (weights > 0), np.ones(len(codes))])
+    present = np.flatnonzero(moments.counts)
+    lost = (codes == present[:, None]) * weights
+    sums, squares = moments.weights[present, None] - lost, moments.squared_weights[present, None] - lost**2
+    typical = squares / sums
+    within, between = sums - typical, typical.sum(axis=0) - squares.sum(axis=0) / sums.sum(axis=0)
+    pooled = (within * typical).sum(axis=0) / within.sum(axis=0)
+    return np.array([within.sum(axis=0) / pooled, pooled * (len(present) - 1) / between])
 
 
 def _default_tolerance(moments: Moments, dof: int) -> float:
     """The usual tolerance, or one that admits the faint directions which the rule for rank counts."""
     if len(moments.unit) > dof or not dof:
-        return _TOLERANCE
-    found = dimensions(moments, moments.unit * dof**0.5, dof, _TOLERANCE**0.5)
+        return COLLINEAR
+    found = dimensions(moments, moments.unit * dof**0.5, dof, COLLINEAR**0.5)
     if found.faint == found.perfect:
-        return _TOLERANCE
+        return COLLINEAR
     return float(found.variances[: len(found.variances) - found.perfect].min() / 2)
 
 
@@ -171,11 +196,11 @@ def _best(
     widths, ratios = widths[terms], ratios[terms]
     scores = ratios  # among terms of one width, these are in the order of the p-values
     if subset.candidates.wide_sizes and widths.min() < widths.max():
-        log_p = subset.f_test(ratios, widths[:, None], chosen).log_p_value
+        log_p = subset.f_test(np.log(ratios), widths[:, None], chosen).log_p_value
         scores = -log_p if chosen else log_p
     least = scores.min(axis=0)
     best = (scores <= least + _TIE * np.abs(least)).argmax(axis=0)
-    return terms[best], subset.f_test(ratios[best, np.arange(len(best))], widths[best], chosen)
+    return terms[best], subset.f_test(np.log(ratios[best, np.arange(len(best))]), widths[best], chosen)
 
 
 def _next_terms(subset: ChosenTerms, thresholds: Thresholds) -> np.ndarray:
@@ -194,7 +219,7 @@ def _next_terms(subset: ChosenTerms, thresholds: Thresholds) -> np.ndarray:
         moves = np.where(thresholds.passes(test, thresholds.remove), -1, terms)
     if thresholds.direction != "backward" and len(terms := np.flatnonzero(~chosen & free & (widths > 0))):
         terms, test = _best(subset, terms, widths, ratios, chosen=False)
-        moves = np.where((moves < 0) & thresholds.passes(test, thresholds.enter), terms, moves)
+        moves = np.where((moves < 0) & thresholds.passes(test, thresholds.entry(subset)), terms, moves)
     return moves
 
 
@@ -242,7 +267,8 @@ def ranking(empty: ChosenTerms) -> np.ndarray:
     """
     widths, scores = empty.ratios()
     if len(set(widths.tolist()) - {0}) > 1:
-        scores = empty.f_test(scores, np.maximum(widths, 1)[:, None], chosen=False).log_p_value
+        with np.errstate(invalid="ignore"):
+            scores = empty.f_test(np.log(scores), np.maximum(widths, 1)[:, None], chosen=False).log_p_value
     for term, margins in sorted(empty.candidates.margins.items()):
         scores[term] = np.fmax.reduce(scores[[term, *margins]])
     varies = np.flatnonzero(widths)

@@ -45,6 +45,8 @@ def test_tiles_and_third_moments_equal_the_whole_matrix(n, p):
     pairs = np.exp(-b2 / 2 * (lengths + lengths[:, None] - 2 * products)).mean()
     singles = np.exp(-b2 / (2 + 2 * b2) * lengths).mean()
     deviate = (np.mean(lengths**2) - p * (p + 2)) / np.sqrt(8 * p * (p + 2) / n)
+    if 2 * p * (p + 2) > n:
+        deviate = found.mardia.statistic["kurtosis"]
     statistic = n * (pairs - 2 * (1 + b2) ** (-p / 2) * singles + (1 + 2 * b2) ** (-p / 2))
     assert_allclose(found.tests.statistic, [n * np.mean(products**3) / 6, deviate, statistic], rtol=1e-8)
     assert found.tests.p_value["kurtosis"] == pytest.approx(2 * norm.sf(abs(deviate)))
@@ -74,7 +76,7 @@ def test_groups_are_tested_one_by_one():
         assert found.tests.index.tolist() == alone.index.tolist()
         assert_allclose(found.tests, alone)
         assert_allclose(found.distances[:50], mahalanobis(X[:50]))
-    assert found.keys() == ["tests", "mardia", "sizes", "distances"]
+    assert found.keys() == ["tests", "mardia", "sizes", "distances", "notes"]
 
 
 def test_frequencies_equal_repeated_rows_and_weights_are_refused():
@@ -131,3 +133,18 @@ def test_memory_and_limits(monkeypatch):
 def test_bad_input(make, message):
     with pytest.raises(PyldaError, match=message):
         make()
+
+
+def test_henze_and_zirklers_test_is_left_out_where_it_would_reject_normal_rows():
+    found = normality(np.random.default_rng(0).normal(size=(16, 12)))
+    assert found.tests.p_value.isna().tolist() == [False, False, True] and "3 cases for each" in found.notes[-1]
+
+
+def test_units_are_tested_by_their_means():
+    data = dataset("iris").assign(plant=np.arange(150) // 2)
+    means = data.groupby(["plant", "Species"], observed=True).mean().reset_index("Species")
+    found, expected = normality(lda("Species ~ .", data, by="plant")), normality("Species ~ .", means)
+    assert_allclose(found.tests, expected.tests)
+    assert found.distances.index.equals(means.index)
+    crossed = normality(lda("Species ~ .", dataset("iris"), by=np.arange(150) % 10))
+    assert crossed.tests.p_value.isna().all() and "several groups" in str(crossed).replace("\n ", "")

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import chi2
+from scipy.stats import f, t
 
 from pylda import PyldaError, PyldaWarning, dataset, lda, mahalanobis, outliers, qda
 
@@ -13,13 +13,36 @@ IRIS = dataset("iris")
 X = IRIS.iloc[:, :4]
 
 
-def test_distances_against_the_chi_square():
+def test_p_values_are_those_of_hotellings_test_of_each_row_against_the_others():
     found = outliers(X[:50], level=0.9)
     expected = np.square(R["mardia"]["setosa"]["d"])
     assert found.columns.tolist() == ["distance", "p_value", "outlier"]
     assert_allclose(found.distance, expected)
-    assert_allclose(found.p_value, chi2.sf(expected, 4))
-    assert found.outlier.tolist() == (expected > chi2.ppf(0.9, 4)).tolist()
+    rows = X[:50].to_numpy()
+    gaps = [
+        (row - rest.mean(axis=0), np.cov(rest.T)) for row, rest in ((rows[i], np.delete(rows, i, 0)) for i in range(50))
+    ]
+    t2 = np.array([gap @ np.linalg.solve(cov, gap) for gap, cov in gaps]) * 49 / 50
+    assert_allclose(found.p_value, f.sf(t2 * 45 / (48 * 4), 4, 45))
+    assert found.outlier.equals(found.p_value < 0.1)
+    assert found.outlier.equals(found.distance > found.chi_square_plot.panels[0].cutoff)
+
+
+def test_pooled_p_values_of_one_column_are_those_of_studentized_residuals():
+    x, g = np.random.default_rng(0).normal(size=13), np.repeat([0, 1, 2], [3, 9, 1])
+    n = np.bincount(g)[g][:-1]
+    scaled = (x - (np.bincount(g, x) / np.bincount(g))[g])[:-1]
+    total, scaled = scaled @ scaled, scaled / np.sqrt(1 - 1 / n)
+    found = outliers(lda(x, g)).p_value
+    assert_allclose(found[:-1], 2 * t.sf(np.abs(scaled) / np.sqrt((total - scaled**2) / 9), 9))
+    assert np.isnan(found[12])
+
+
+def test_a_fit_with_gaps_has_its_complete_rows_measured():
+    data = IRIS.copy()
+    data.iloc[[3, 70], 1] = np.nan
+    found, expected = (outliers(lda("Species ~ .", data, na_action=action)) for action in ("use", "exclude"))
+    assert_allclose(found.p_value, expected.p_value)
 
 
 @pytest.mark.parametrize("make", [lda, qda])
@@ -32,8 +55,9 @@ def test_a_fits_rows_are_measured_from_their_own_group(make):
 
 
 def test_robust_distances_find_what_robustbase_finds():
-    assert not outliers(R["stackloss"]).outlier.any()
-    assert np.flatnonzero(outliers(R["stackloss"], robust=True).outlier).tolist() == R["farthest"]
+    assert outliers(R["stackloss"]).outlier.sum() < len(R["farthest"]) / 2
+    found = outliers(R["stackloss"], robust=True)
+    assert sorted(found.distance.nlargest(4).index) == R["farthest"] and found.outlier[R["farthest"]].all()
 
 
 @pytest.mark.parametrize(("n", "p", "bad"), [(60, 3, 20), (200, 10, 50), (12_000, 4, 3000)])
@@ -83,14 +107,15 @@ def test_missing_rows_and_useless_columns(robust):
     with pytest.warns(PyldaWarning, match="'blank' is constant"):
         found = outliers(x, robust=robust)
     assert np.isnan(found.distance[3]) and not found.outlier[3]
-    assert_allclose(found.p_value.drop(3), chi2.sf(found.distance.drop(3), 4))
+    assert found.chi_square_plot.panels[0].df == 4
     excluded = outliers(lda(x[X.columns], IRIS.Species, na_action="exclude"), robust=robust)
     assert np.flatnonzero(excluded.distance.isna()).tolist() == [3]
 
 
-def test_too_few_rows_for_any_outlier():
-    with pytest.warns(PyldaWarning, match="none can be an outlier"):
-        outliers(X[::15])
+def test_an_outlier_is_found_among_few_rows():
+    x = np.random.default_rng(0).normal(size=(9, 4))
+    x[0] += 20
+    assert outliers(x).outlier[0]
 
 
 @pytest.mark.parametrize(

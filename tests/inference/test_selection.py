@@ -174,7 +174,8 @@ def test_select_is_stepwise_and_then_the_fit(select, direction):
 
 def test_a_number_keeps_the_terms_of_highest_f():
     x, g = correlated(3, p=30)
-    best = np.argsort(-stats.f_oneway(*(x[g == k] for k in range(3))).statistic)
+    g = g == 0
+    best = np.argsort(-stats.f_oneway(x[g], x[~g]).statistic)
     fit = qda(x, g, select=4)
     assert fit.selected == best[:4].tolist() and len(lda(x, g, select=99).selected) == 30
     assert_allclose(fit.predict(x).posterior, qda(x[:, best[:4]], g).posterior, atol=1e-12)
@@ -202,7 +203,7 @@ def refitted(learn, x, g, weights=None, **options):
 @pytest.mark.parametrize("select", SELECTS)
 @pytest.mark.parametrize(
     ("learn", "options"),
-    [(lda, {}), (qda, {}), (lda, {"shrinkage": 0.3}), (lda, {"weights": np.linspace(0.2, 3, 36)})],
+    [(lda, {}), (qda, {}), (lda, {"shrinkage": 0.3}), (lda, {"weights": np.tile([0.2, 1, 3, 0.5], 9)})],
     ids=["lda", "qda", "shrunk", "weighted"],
 )
 def test_leave_one_out_selects_again(select, learn, options):
@@ -213,9 +214,9 @@ def test_leave_one_out_selects_again(select, learn, options):
 
 
 @pytest.mark.parametrize("select", ["forward", 3])
-@pytest.mark.filterwarnings("ignore:.*as many as the rows allow")
 def test_leave_one_out_selects_again_on_wide_data(select):
     x, g = correlated(0, n=15, p=40)
+    x[:, 0] += 4 * g
     x[:, 5], x[4, 5] = 0, 1  # constant without one row
     with pytest.warns(PyldaWarning):
         expected, _ = refitted(lda, x, g, select=select, prior="equal", shrinkage=0.5)
@@ -248,14 +249,11 @@ def test_leave_one_out_with_frequencies_and_in_chunks(select):
     assert_allclose(chunked.posterior, lda("g ~ .", data, select=select, CV=True).posterior, atol=1e-8)
 
 
-@pytest.mark.parametrize("select", ["stepwise", 5])
-@pytest.mark.filterwarnings("ignore:variables are collinear")
-@pytest.mark.filterwarnings("ignore:.*as many as the rows allow")
-def test_selection_on_noise_scores_chance(select):
+def test_selection_on_noise_scores_chance():
     flattered, honest = [], []
     for seed in range(6):
         x, g = np.random.default_rng(seed).normal(size=(24, 150)), np.arange(24) % 2
-        fit = lda(x, g, select=select)
+        fit = lda(x, g, select=5)
         flattered.append((lda(x[:, fit.selected[:5]], g, CV=True).class_ != g).mean())
         honest.append(error_rate(fit, "kfold", k=6, seed=seed).error)
     assert np.mean(flattered) < 0.2 and 0.38 < np.mean(honest) < 0.62
@@ -306,3 +304,38 @@ def test_selection_keeps_a_faint_direction_in_a_small_sample():
     times = np.column_stack([start, start + rng.normal(100 + 200 * g, 20)])
     assert lda(times, g, select="backward").selected == [0, 1]
     assert summary(lda(times, g)).manova.p_value.max() < 1e-10
+
+
+def test_among_more_columns_than_degrees_of_freedom_the_threshold_is_shared_out():
+    x, g = np.random.default_rng(1).normal(size=(30, 100)), np.arange(30) % 2
+    x[:, 7] += 3 * g
+    found = stepwise(x, g)
+    assert found.niveau == pytest.approx(0.0015) and found.selected == lda(x, g, select="forward").selected == [7]
+    assert stepwise(x[:, :28], g).niveau == 0.15
+    assert len(stepwise(x, g, enter=0.15).selected) > 20
+
+
+def test_a_short_list_has_markers_for_the_pair_that_is_hard_to_tell():
+    x, g = np.random.default_rng(0).normal(size=(120, 200)), np.repeat([0, 1, 2, 3], [40, 30, 30, 20])
+    x[g == 2, :30] += 5
+    x[g == 0, 50:53] += 2
+    x[g == 3, 60:63] += 2
+    chosen = lda(x, g, select=8).selected
+    assert {50, 51, 52, 60, 61, 62} < set(chosen) and chosen[0] < 30
+    order = np.random.default_rng(1).permutation(120)
+    assert lda(x[order] * np.logspace(-4, 4, 200), 3 - g[order], select=8).selected == chosen
+
+
+def test_a_short_list_does_not_depend_on_a_factors_first_level():
+    formula = "drv ~ displ + cty + hwy + cyl + year + {}"
+    fits = [
+        lda(formula.format(term), MPG, select=3, prior="equal") for term in ("class", "relevel(factor(class), 'suv')")
+    ]
+    assert_allclose(fits[0].posterior, fits[1].posterior, atol=1e-9)
+
+
+def test_selected_indexes_the_frame():
+    data = IRIS.rename(columns={"Petal.Length": "mg/l", "Sepal.Width": "2nd"})
+    found = stepwise("Species ~ .", data)
+    assert data[found.selected].columns.tolist() == found.steps.index.tolist()
+    assert lda(found.formula, data).N == 150

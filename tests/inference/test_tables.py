@@ -25,13 +25,13 @@ ABOUT_THE_SAMPLE = [*CANONICAL, "canonical", "manova", "univariate", "pairwise",
 def test_pairwise():
     found = summary(lda(X, G)).pairwise
     assert found.index.tolist() == list(itertools.combinations(MEANS.index, 2))
-    assert found.columns.tolist() == ["D2", "T2", "F", "df1", "df2", "p_value"]
+    assert found.columns.tolist() == ["D2", "T2", "F", "df1", "df2", "p_value", "p_adjusted"]
     for (a, b), row in found.iterrows():
         gap = MEANS.loc[a] - MEANS.loc[b]
         d2 = gap @ np.linalg.solve(POOLED, gap)
         t2 = d2 * COUNTS[a] * COUNTS[b] / (COUNTS[a] + COUNTS[b])
         f = t2 * 109 / (112 * 4)
-        assert_allclose(row, [d2, t2, f, 4, 109, stats.f.sf(f, 4, 109)])
+        assert_allclose(row[:-1], [d2, t2, f, 4, 109, stats.f.sf(f, 4, 109)])
     two = summary(lda(X[25:], G[25:].astype(str)))
     assert two.pairwise.F.iloc[0] == pytest.approx(two.manova.F["Wilks"])
 
@@ -82,7 +82,8 @@ def test_canonical_tables():
 def test_no_option_changes_a_table_about_the_sample(learn, options):
     plain, report = summary(lda(X, G)), summary(learn(X, G, **options))
     for field in ABOUT_THE_SAMPLE:
-        assert_allclose(report[field], plain[field], rtol=1e-8, err_msg=field)
+        same = "D2" if (learn, field) == (qda, "pairwise") else slice(None)
+        assert_allclose(report[field][same], plain[field][same], rtol=1e-8, err_msg=field)
     assert "Univariate" in str(report)
 
 
@@ -185,14 +186,14 @@ def test_relative_weights():
     for field in [*ABOUT_THE_SAMPLE, "confusion", "error_rates"]:
         assert_allclose(found[field].abs(), scaled[field].abs(), rtol=1e-7, atol=1e-12, err_msg=field)
     assert_allclose(found.total, np.cov(X.T, aweights=w, ddof=0) * len(X))
-    assert found.confusion.to_numpy().sum() == pytest.approx(len(X)) and found.univariate.df2.iloc[0] == 112
+    assert found.confusion.to_numpy().sum() == pytest.approx(len(X))
     assert stepwise(X, G, enter=1, remove=1, weights=w).steps.wilks.iloc[-1] == pytest.approx(
-        found.manova.statistic["Wilks"]
+        np.linalg.det(found.within) / np.linalg.det(found.total)
     )
     assert_allclose(found.stats.cov["setosa"], np.cov(X[:25].T, aweights=w[:25], ddof=0) * 25 / 24)
     # Weights that are the same within each group leave each group's covariance as it is.
     assert pytest.approx(box_m(X, G).M) == box_m(X, G, weights=G.cat.codes + 1).M
-    assert "p-values" in " ".join(found.notes)
+    assert "effective size" in " ".join(found.notes)
 
 
 @pytest.mark.parametrize("learn", [lda, qda])
