@@ -18,12 +18,16 @@ from pylda.errors import PyldaError
 
 @dataclass(frozen=True, eq=False)
 class Pooled(Model):
-    """Group sizes and means, and the whitening of their common covariance, which has `dof` degrees of freedom."""
+    """Group sizes and means, and the whitening of their common covariance, which has `dof` degrees of freedom.
+
+    Once `tempered`, its squared distances are `tempering` times Mahalanobis's.
+    """
 
     counts: np.ndarray
     means: np.ndarray
     whitening: Whitening
     dof: float
+    tempering: float = field(default=1.0, kw_only=True)
 
     @cached_property
     def centre(self) -> np.ndarray:
@@ -83,7 +87,7 @@ class Pooled(Model):
         return ScoringForm(self.centre, *self.classification_functions)
 
     def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> Self:
-        return replace(self, whitening=self.whitening.tempered(factor))
+        return replace(self, whitening=self.whitening.tempered(factor), tempering=self.tempering * factor)
 
     def saved(self) -> "Pooled":
         directions = np.linalg.qr((self.whitened_means[1:] - self.whitened_means[0]).T)[0]

@@ -1,6 +1,6 @@
 """Normal groups, each with a covariance of its own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -17,12 +17,16 @@ from pylda.core.whitening import Whitening
 
 @dataclass(frozen=True, eq=False)
 class Separate(Model):
-    """Group sizes and means, and the whitening of each group's covariance, which has `dof` degrees of freedom."""
+    """Group sizes and means, and the whitening of each group's covariance, which has `dof` degrees of freedom.
+
+    Once `tempered`, its squared distances are `tempering` times Mahalanobis's.
+    """
 
     counts: np.ndarray
     means: np.ndarray
     whitenings: tuple[Whitening, ...]
     dof: np.ndarray
+    tempering: float = field(default=1.0, kw_only=True)
 
     @cached_property
     def log_dets(self) -> np.ndarray:
@@ -70,7 +74,8 @@ class Separate(Model):
         return ScoringForm(centre, np.zeros_like(self.means), self.log_dets / -2, (quadratic,))
 
     def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> Self:
-        return replace(self, whitenings=tuple(own.tempered(factor) for own in self.whitenings))
+        whitenings = tuple(own.tempered(factor) for own in self.whitenings)
+        return replace(self, whitenings=whitenings, tempering=self.tempering * factor)
 
 
 def no_density(p: int) -> Whitening:

@@ -86,8 +86,21 @@ def test_a_row_out_for_each_row_in(iris, fn):
     np.testing.assert_allclose(result.posterior.iloc[[0, 2]], fit.posterior.iloc[[5, 140]])
     assert predict(fit, iris[:0]).posterior.shape == (0, 3)
     new.iloc[0, 1] = np.inf
-    with pytest.raises(PyldaError, match="Sepal.Width"):
-        predict(fit, new)
+    with pytest.warns(PyldaWarning, match="'Sepal.Width' is infinite in 1 row, such as row a"):
+        assert predict(fit, new).class_.isna().tolist() == [True, True, False]
+    with pytest.raises(PyldaError, match="infinite values in 'Sepal.Width'"):
+        predict(fit, new[:1])
+
+
+@pytest.mark.parametrize("fn", [lda, qda])
+def test_a_threshold_leaves_doubtful_rows_without_a_class(iris, fn):
+    fit = fn("Species ~ .", iris)
+    for options in {}, {"method": "looCV"}, {"cost": [[0, 1, 1], [1, 0, 9], [1, 1, 0]]}:
+        plain, found = predict(fit, **options), predict(fit, threshold=0.95, **options)
+        assert found.posterior.equals(plain.posterior) and found.class_.isna().any()
+        assert found.class_.equals(plain.class_.where(plain.posterior.max(axis=1) >= 0.95))
+    with pytest.raises(PyldaError, match="threshold must be a probability"):
+        predict(fit, threshold=95)
 
 
 def test_scores_of_incomplete_rows_are_missing(iris):

@@ -117,12 +117,12 @@ class GaussianFit(SampleRule):
         1    1.43        9.00      13.01
         """
         squared, model = read_flag("squared", squared), self.model
-        found = for_each_group(self, newdata, lambda x: observed(model, x)[0])
+        found = for_each_group(self, newdata, lambda x: observed(model, x)[0] / model.tempering)
         return found if squared else found**0.5
 
     def group_distances(self, squared: bool = False) -> pd.DataFrame:
         """The Mahalanobis distances between the group means. For qda, under the covariance of the column's group."""
-        found, levels = self.model.squared_distances(self.model.means), self.groups.levels
+        found, levels = self.model.squared_distances(self.model.means) / self.model.tempering, self.groups.levels
         return ResultFrame(found if read_flag("squared", squared) else np.sqrt(found), levels.view(), levels.view())
 
     def typicality(self, newdata: NewData | None = None) -> pd.DataFrame:

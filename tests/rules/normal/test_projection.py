@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from pylda import PyldaError, lda, predict
+from pylda import PyldaWarning, lda, predict
 
 LAYOUTS = {
     "rows": np.ascontiguousarray,
@@ -32,8 +32,8 @@ def test_classes_and_posteriors(groups, layout, count, offset):
     np.testing.assert_allclose(posterior, want, atol=1e-6 if offset else 1e-12)
     assert (classes.cat.codes == np.where(np.isnan(want[:, 0]), -1, want.argmax(axis=1))).all()
     x[9, 1] = np.inf
-    with pytest.raises(PyldaError, match="infinite values in '1'"):
-        predict(fit, layout(x))
+    with pytest.warns(PyldaWarning, match="'1' is infinite in 1 row, such as row 9"):
+        assert np.flatnonzero(predict(fit, layout(x)).class_.isna()).tolist() == [7, 9]
 
 
 def test_a_later_edit_reaches_no_field_that_waits(groups):

@@ -38,6 +38,27 @@ def test_fitted_rows_are_left_out(groups, fn, marked, method):
     np.testing.assert_allclose(fn("g ~ .", [data[:11], data[11:]], method=method).typicality(), want, atol=1e-9)
 
 
-def test_it_is_refused_where_it_would_not_be_exact(iris):
-    with pytest.raises(PyldaError, match="typicality is exact only"):
-        lda("Species ~ .", iris, shrinkage=0.3).typicality()
+NOT_ORDINARY = [
+    {"shrinkage": 0.3},
+    {"shrinkage": "auto"},
+    {"method": "t"},
+    {"pca": 2},
+    {"weights": np.resize([1, 4], 600)},
+]
+
+
+@pytest.mark.parametrize("fn", [lda, qda])
+@pytest.mark.parametrize("options", NOT_ORDINARY, ids=lambda options: str(*options))
+def test_ranks_are_uniform_where_the_groups_are_not_normal(fn, options):
+    rng, g = np.random.default_rng(0), np.arange(4600) % 2
+    x = rng.standard_t(4, (4600, 4)) * (1 + g[:, None]) + g[:, None]
+    fit = fn(x[:600], g[:600], **options)
+    for found, own in (fit.typicality(x[600:]), g[600:]), (fit.typicality(), g[:600]):
+        members = found.to_numpy()[np.arange(len(own)), own]
+        assert [(members < level).mean() for level in (0.05, 0.5)] == pytest.approx([0.05, 0.5], abs=0.045)
+    assert fit.typicality([[300.0] * 4]).to_numpy().max() < 1e-6
+
+
+def test_ranks_need_the_rows(iris):
+    with pytest.raises(PyldaError, match="typicality.*keep_rows=False"):
+        lda("Species ~ .", iris, shrinkage=0.3, keep_rows=False).typicality(iris)
