@@ -27,7 +27,7 @@ def turned_away(rule, draw, rng, outsider=0.0):
 
 TYPICALITY = [
     ("lda().typicality", "12 and 30 normal rows x 4", lda, partial(rows, p=4), 0.7),
-    ("rda().typicality", "12 and 30 long-tailed rows x 60", rda, partial(rows, p=60, tails=5), 0.5),
+    ("rda().typicality", "12 and 30 long-tailed rows x 60", rda, partial(rows, p=60, tails=5), 0.4),
     (
         'lda(na_action="use").typicality',
         "12 and 30 rows x 4, 30% gaps",

@@ -8,31 +8,21 @@ from typing import Any, ClassVar, Self, TypeVar, Unpack
 import numpy as np
 import pandas as pd
 
-from pylda.chunks import Parts, is_dask, open_rows
+from pylda.chunks import Parts, is_dask
 from pylda.core.columns import Columns
 from pylda.core.decision import BlockDensities, Decision, PriorAndCost, allocate, classify
-from pylda.core.expectation import observed_weights
 from pylda.core.model import unwrapped, widened
 from pylda.core.moments import Moments
-from pylda.core.rank import wholly_constant
 from pylda.core.regions import between_rows
-from pylda.data import Blueprint, DataLike, MatrixLike, NewData, RowLabels, Rows, Sample
+from pylda.data import DataLike, MatrixLike, NewData, RowLabels, Rows, Sample
 from pylda.data.no_rows import NoRows, Statistics, is_sized, kept_moments, require_sizes
 from pylda.display import INTERNAL, ResultFrame, Section, internal
 from pylda.errors import PyldaError, counted, listing, warn
 from pylda.fitting.arguments import Prior, named_prior, read_prior
-from pylda.fitting.call import (
-    FitCall,
-    FitOptions,
-    RowOptions,
-    describe,
-    given_data,
-    options_of,
-    row_options,
-    unknown_argument,
-)
+from pylda.fitting.call import FitCall, FitOptions, describe, given_data, options_of, row_options, unknown_argument
 from pylda.fitting.prediction import AxisScores, Prediction
-from pylda.fitting.rule import Estimator, PredictOptions, RowWork, Rule, as_prediction, joined, require_fit
+from pylda.fitting.reading import check_gaps, read_data, warn_of_constant_columns
+from pylda.fitting.rule import Estimator, PredictOptions, RowWork, Rule, as_prediction, joined
 from pylda.inputs.arguments import read_flag
 from pylda.methods.choosing import Choosing, choosing
 from pylda.methods.leave_one_out import leave_one_out
@@ -41,39 +31,6 @@ from pylda.methods.refits import left_out_scheme
 from pylda.methods.tuning import Tuning
 
 T = TypeVar("T")
-
-_ABOUT_ROWS = ("data", *RowOptions.__annotations__)
-
-
-def read_data(first: Any, data: Any, **options: Any) -> Rows:
-    """The rows behind a formula and its data, a matrix and its grouping, or summary statistics. See `open_rows`."""
-    if isinstance(data, Statistics):
-        raise PyldaError(
-            "Summary statistics stand for both the formula and the data: write lda(stats), or "
-            "lda(stats.only('a', 'b')) for some variables"
-        )
-    if not isinstance(first, Statistics):
-        return open_rows(first, data, **options)
-    given = {"data": data} | row_options(options) | {"na_action": None}
-    if unusable := [name for name, value in given.items() if value is not None]:
-        raise PyldaError(f"Summary statistics have no rows, so they cannot be given with {listing(unusable)}")
-    return first.as_rows()
-
-
-def warn_of_constant_columns(moments: Moments, blueprint: Blueprint) -> None:
-    """Tell the user of the wholly constant columns, which every fit and test leaves out."""
-    if not np.count_nonzero(constant := wholly_constant(moments)):
-        return
-    # A term that is constant as a whole goes by its own name, and not by those of its dummies.
-    names = dict.fromkeys(
-        blueprint.sources([j])[0] if constant[term.positions].all() else blueprint.columns[j]
-        for term in blueprint.terms
-        for j in term.positions
-        if constant[j]
-    )
-    if constant.all():
-        raise PyldaError(f"No predictor varies in the fitted rows: {listing(names)}")
-    warn(f"{listing(names)} {'is' if len(names) == 1 else 'are'} constant in the fitted rows, and left out")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -137,7 +94,7 @@ class SampleRule(Rule):
             raise PyldaError(f"{'CV=True' if CV else asked.method.name} needs the rows: leave out keep_rows=False")
         groups, blueprint, method = rows.groups, rows.blueprint, choosing(asked.method, asked.select)
         if rows.origin.na_action == "use":
-            _check_gaps(asked.method, rows)
+            check_gaps(asked.method, rows)
         if method.selector is not None or options_of(asked.method).get("method") == "mle":
             require_sizes(rows, "method='mle'" if method.selector is None else "select")
         moments = rows.moments(method.separate)
@@ -382,23 +339,6 @@ class SampleRule(Rule):
         return [Section("Group means:", self.means), *prior]
 
 
-def _check_gaps(method: Method, rows: Rows) -> None:
-    if not method.takes_gaps:
-        raise PyldaError(
-            f"na_action='use' is for rda, flexda, and an lda or qda that is not robust and has no pca, "
-            f"not for {method.title}"
-        )
-    if rows.origin.gaps and rows.in_memory:
-        sample = rows.head()
-        groups, columns = np.nonzero(observed_weights(sample.x, sample.codes, len(sample.levels)) == 0)
-        if len(groups):
-            raise PyldaError(
-                f"group {listing(sample.levels[groups[:1]])} has no value of "
-                f"{listing(sample.blueprint.sources(columns[groups == groups[0]]))}, so its mean cannot be estimated. "
-                "Leave out that column or that group"
-            )
-
-
 def _prior(asked: FitCall, rows: Rows, moments: Moments) -> np.ndarray:
     prior = asked.prior
     if not asked.method.uses_prior:
@@ -408,46 +348,3 @@ def _prior(asked: FitCall, rows: Rows, moments: Moments) -> np.ndarray:
     if prior is None:
         return moments.weights / moments.weights.sum()
     return read_prior(prior, rows.groups.levels, rows.groups.declared)
-
-
-Fit = TypeVar("Fit", bound=SampleRule)
-
-
-def update(fit: Fit, formula: str | None = None, **changed: Any) -> Fit:
-    """Refit with a changed formula or changed arguments.
-
-    Parameters
-    ----------
-    fit : SampleRule
-        From `lda`, `qda`, `rda` or any other rule that was fitted to rows.
-    formula : str, optional
-        A dot on either side stands for what was there: ``". ~ . - x"`` drops a term.
-    **changed
-        Any arguments of the function that made the fit. The others stay as they were.
-
-    Examples
-    --------
-    >>> from pylda import dataset, lda
-    >>> iris = dataset("iris")
-    >>> update(lda("Species ~ .", iris), ". ~ . - Sepal.Length - Sepal.Width", CV=True).call
-    'lda(Species ~ Petal.Length + Petal.Width, data = iris, CV = True)'
-    """
-    require_fit("update", fit, SampleRule)
-    asked, options = fit.asked, options_of(fit.asked.method)
-    if unknown := changed.keys() - {*options, *FitOptions.__annotations__, "data", "prior"}:
-        raise unknown_argument("update", min(unknown))
-    method = replace(asked.method, **{name: changed[name] for name in options.keys() & changed.keys()})  # type: ignore[type-var]
-    rows, about_rows = fit.rows, {name: changed[name] for name in _ABOUT_ROWS if name in changed}
-    if formula is not None or about_rows:
-        rows = rows.revised(formula, about_rows, method.separate)
-    prior, CV = changed.get("prior", asked.prior), read_flag("CV", changed.get("CV", fit.CV))
-    try:
-        if prior is not None:
-            read_prior(prior, rows.groups.levels, rows.groups.declared)
-    except PyldaError as error:
-        if "prior" in changed:
-            raise
-        raise PyldaError(f"The fit's prior is for other groups, so give prior= again, or prior=None: {error}") from None
-    shown = {name: text for name, text in asked.shown.items() if name not in changed} | describe(changed, method)
-    keep_rows = read_flag("keep_rows", changed.get("keep_rows", asked.keep_rows))
-    return fit.fitted_to(rows, FitCall(method, prior, changed.get("select", asked.select), keep_rows, shown), CV)

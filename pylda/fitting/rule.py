@@ -11,15 +11,7 @@ import pandas as pd
 
 from pylda.chunks import Parts, map_design
 from pylda.core.columns import Columns
-from pylda.core.decision import (
-    InfiniteValues,
-    LogDensities,
-    PriorAndCost,
-    allocate,
-    classify,
-    densities_of,
-    of_block,
-)
+from pylda.core.decision import InfiniteValues, LogDensities, PriorAndCost, allocate, classify, densities_of, of_block
 from pylda.core.model import Model
 from pylda.core.populations import Population
 from pylda.core.regions import Regions, find_regions

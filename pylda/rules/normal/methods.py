@@ -28,7 +28,7 @@ from pylda.rules.normal.components import check_pca, in_columns, on_components, 
 from pylda.rules.normal.projection import project
 from pylda.rules.normal.robust import mve_moments, t_moments, with_trimmed_means
 from pylda.rules.normal.shrinkage import PooledLeftOut, SeparateLeftOut
-from pylda.rules.rda.tuner import LINEAR, Tuner, honest_left_out, quadratic_scope, require_variation
+from pylda.rules.rda.tuner import LINEAR, honest_left_out, quadratic_scope, require_variation, tuned
 
 Estimate: TypeAlias = Literal["moment", "mle", "t", "mve"]
 Shrinkage: TypeAlias = float | Literal["auto"] | None
@@ -192,7 +192,7 @@ class Linear(NormalMethod):
 
     def _fit(self, sample: Sample) -> Pooled:
         if self.tunes:
-            return Tuner(sample, LINEAR).pooled()
+            return tuned(sample, LINEAR)
         moments, x, codes = sample.moments(False), sample.x, sample.codes
         if self.method == "t":
             estimates = t_moments(x, codes, moments, self.nu, self.tol)
@@ -261,7 +261,7 @@ class Quadratic(NormalMethod):
 
     def _fit(self, sample: Sample) -> Separate:
         if self.tunes:
-            return Tuner(sample, quadratic_scope(sample)).separate()
+            return tuned(sample, quadratic_scope(sample))
         return self._estimate(sample.moments(True), sample.levels, sample.blueprint, sample)
 
     def _from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Separate:

@@ -16,7 +16,8 @@ from pylda.data.no_rows import NoRows, Statistics, is_sized, kept_moments, requi
 from pylda.display import Result, ResultFrame, Section
 from pylda.errors import PyldaError, listing
 from pylda.fitting.call import RowOptions, explains_r_arguments, given_data, refuse_data_with_fit, row_options
-from pylda.fitting.fit import SampleRule, read_data
+from pylda.fitting.fit import SampleRule
+from pylda.fitting.reading import read_data
 from pylda.fitting.rule import fit_if_any
 from pylda.rules.normal.printed import read_printed
 
