@@ -19,9 +19,9 @@ from pylda.methods.judged_rows import FOLDS, can_leave, case_weights, distinct_r
 from pylda.methods.method import Method
 from pylda.methods.refits import refits
 from pylda.methods.splits import deal, inner_folds
-from pylda.methods.tempering import calibration
 from pylda.rules.rda.candidates import Candidates, target_scale
 from pylda.rules.rda.choice import Choice, Setting
+from pylda.rules.rda.filling import filled_blindly, has_room_for_em
 from pylda.rules.rda.model import Regularised
 from pylda.rules.rda.normal import as_pooled, as_separate
 from pylda.rules.rda.search import LAMBDAS, Scope, blended, search, terms_of
@@ -186,44 +186,17 @@ def best_tuner(sample: Sample, scope: Scope) -> Tuner:
     return tuner if plain_loss - tuner.linear_loss() > _WORTH_OF_PLAIN_COLUMNS else Tuner(sample, scope, None, judges)
 
 
-def filled_blindly(sample: Sample) -> Sample:
-    """The sample with each gap filled from the row's other values, and without the groups, so that it can be judged."""
-    if not sample.gaps:
-        return sample
-    filled = replace(sample, codes=np.zeros_like(sample.codes), levels=sample.levels[:1]).filled()
-    return replace(filled, codes=sample.codes, levels=sample.levels)
-
-
 def tuned(sample: Sample, scope: Scope) -> Any:
-    """The model that the search chooses, in the scope's form."""
+    """The model that the search chooses, in the scope's form.
+
+    With gaps the estimates are EM's, unless the columns are too many for that. They are then those of the search:
+    filling from each row's own group would part the groups further than the search allowed for.
+    """
     distinct = distinct_rows(sample)[0]
     tuner = best_tuner(filled_blindly(distinct), scope)
-    if not sample.gaps:
-        return tuner.model(tuner.choice, sample.counts)
-    # The estimates allow for the gaps, which the search could not, so folds must say how sure they may be.
-    method = _Chosen(scope, tuner.choice, tuner.transformation is not None)
-    return calibration(method, distinct).applied(method.fit(sample))
-
-
-@dataclass(frozen=True)
-class _Chosen(Method):
-    """Estimating under the settings that a search chose, perhaps for `transformed` columns."""
-
-    scope: Scope
-    choice: Choice
-    transformed: bool = False
-
-    name = "rda"
-    weighted = takes_gaps = True
-
-    @property
-    def separate(self) -> bool:
-        return self.scope.separate
-
-    def fit(self, sample: Sample) -> Model:
-        distinct = distinct_rows(sample)[0]
-        transformation = Tuner(filled_blindly(distinct), self.scope).skewed() if self.transformed else None
-        return Tuner(distinct, self.scope, transformation).model(self.choice, sample.counts)
+    if sample.gaps and has_room_for_em(distinct):
+        return Tuner(distinct, scope, tuner.transformation).model(tuner.choice, sample.counts)
+    return tuner.model(tuner.choice, sample.counts)
 
 
 @dataclass(frozen=True)

@@ -77,3 +77,17 @@ def test_rules_made_of_rows_refuse_gaps(flowers, make):
         make(holed(x), g, na_action="use")
     with pytest.raises(PyldaError, match="na_action='use'"):
         make(x, g).predict(holed(x), na_action="use")
+
+
+def test_wide_correlated_columns_fill_each_others_gaps():
+    rng, g = np.random.default_rng(0), np.arange(360) % 2
+    x = 5 * rng.normal(size=(360, 2)) @ rng.normal(size=(2, 90)) + rng.normal(size=(360, 90)) + 0.5 * g[:, None]
+    x = holed(x)
+    by_means = np.where(np.isnan(x), np.nanmean(x[:60], axis=0), x)
+    found = rda(x[:60], g[:60], na_action="use").predict(x[60:])
+    assert np.mean(found.class_ != g[60:]) < 0.6 * np.mean(
+        rda(by_means[:60], g[:60]).predict(by_means[60:]).class_ != g[60:]
+    )
+    units = 10.0 ** rng.integers(-3, 4, 90)
+    again = rda(x[59::-1] * units, g[59::-1], na_action="use").predict(x[60:] * units)
+    np.testing.assert_allclose(again.posterior, found.posterior, atol=1e-6)
