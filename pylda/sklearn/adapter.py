@@ -1,8 +1,8 @@
 """The one adapter from a `Method` to a scikit-learn classifier."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,35 +10,40 @@ from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pylda.chunks import Batches, open_rows
 from pylda.core.blocks import row_blocks
-from pylda.core.decision import map_rows
 from pylda.core.scoring import ScoringForm
 from pylda.data import MatrixLike, Rows
 from pylda.data.no_rows import NoRows
-from pylda.errors import PyldaError, counted, listing
+from pylda.errors import PyldaError, check_choice, counted, listing
 from pylda.fitting.arguments import Prior
 from pylda.fitting.call import FitCall, describe, options_of
 from pylda.fitting.fit import SampleRule
 from pylda.fitting.prediction import Prediction
+from pylda.formula.syntax import names_in
+from pylda.inputs.factors import index_of
 from pylda.inputs.frames import open_frame
 from pylda.methods.choosing import Select
 from pylda.methods.method import Method
-from pylda.rules.normal.projection import project
+from pylda.selection.selectors import term_variables
 from pylda.sklearn.inputs import (
     NO_ROWS,
     in_fitted_order,
+    missing_rows,
     no_rows_yet,
     read_labels,
+    read_units,
     read_weights,
     with_batch,
     with_response,
 )
 
 Fit = TypeVar("Fit", bound=SampleRule)
+Missing: TypeAlias = Literal["fail", "use"]
 
 
 class NoFitYet(PyldaError, NotFittedError):
@@ -46,14 +51,18 @@ class NoFitYet(PyldaError, NotFittedError):
 
 
 class Classifier(ClassifierMixin, BaseEstimator, Generic[Fit]):
-    """A subclass has the parameters `formula`, `prior` and `select`, and makes a method from any others."""
+    """A subclass has the parameters below, and makes a method from any others."""
 
     formula: str | None
     prior: Prior
     select: Select
+    na_action: Missing
 
-    _names: list[str]
-    _labels: pd.Index | None  # of the fitted frame, which scikit-learn keeps only if they are text
+    # Under metadata routing, the subjects that a splitter is given reach the tuning too.
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    _labels: pd.Index  # of X's columns, which scikit-learn keeps only if they are text
+    _framed: bool  # whether X had labels of its own
     _kind: type[Fit]
 
     def _method(self) -> Method:
@@ -61,6 +70,11 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Fit]):
 
     def _takes_batches(self) -> bool:
         return self._method().needs_only_moments
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.na_action == "use"
+        return tags
 
     def _fit_to(self, rows: Rows, method: Any) -> Fit:
         shown = describe({**options_of(method), "select": self.select}, method)
@@ -79,54 +93,57 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Fit]):
 
     def _predictors(self, X: MatrixLike, reset: bool) -> MatrixLike:
         """X, in a form that the blueprint reads as the fitted X was read. Missing values are found later."""
-        if self.formula is None:
-            if not reset and self._is_like_fitted(X):  # so it need not become one array
-                return X
-            X = X if reset else in_fitted_order(X, self._labels)
-            x = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
-            if reset:
-                self._names = list(getattr(self, "feature_names_in_", (f"x{j}" for j in range(x.shape[1]))))
-                self._labels = pd.Index(frame.labels) if (frame := open_frame(X, "X")) else None
-            return x if self._labels is None and not reset else pd.DataFrame(x, columns=self._names, copy=False)
-        frame = open_frame(X, "X")
-        if reset:
-            self._names = list(frame.names) if frame else []
-            return validate_data(self, X, skip_check_array=True)
-        if frame is not None:
+        if self.formula is None and not reset and self._is_like_fitted(X):  # so it need not become one array
             return X
-        # An array has the columns of the frame that was fitted, which need not be the formula's, or in its order.
-        rows = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
-        rows = validate_data(self, rows, reset=False, dtype=None, ensure_all_finite=False)
-        return pd.DataFrame(rows, columns=self._names).infer_objects()
+        frame = None if isinstance(X, np.ndarray) else open_frame(X, "X")
+        if self.formula is None:
+            X = X if reset or not self._framed else in_fitted_order(X, self._labels)
+            x = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
+        elif frame is None or not (reset or self._framed):
+            rows = X if hasattr(X, "shape") else np.array(X, dtype=object)
+            x = validate_data(self, rows, reset=reset, dtype=None, ensure_all_finite=False)
+        else:
+            x = validate_data(self, X, skip_check_array=True) if reset else X
+        if reset:
+            self._labels = index_of(frame.labels if frame else [f"x{j}" for j in range(x.shape[1])])
+            self._framed = frame is not None
+        if not isinstance(x, np.ndarray) or not (reset or self._framed or self.formula):
+            return x
+        # An array has the columns of the X that was fitted, which need not be the formula's, or in its order.
+        labelled = pd.DataFrame(x, columns=self._labels, copy=False)
+        return labelled.infer_objects() if x.dtype == object else labelled
 
     def _is_like_fitted(self, X: MatrixLike) -> bool:
-        if not isinstance(X, pd.DataFrame) or X.empty or X.columns.tolist() != self._names:
+        if not isinstance(X, pd.DataFrame) or X.empty or not self._framed or not X.columns.equals(self._labels):
             return False
         return all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in X.dtypes)
 
-    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit afresh. Missing values are an error, as elsewhere in scikit-learn.
+    def fit(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        """Fit afresh. `groups` is `lda`'s `by`: each row's unit, such as a subject, which tuning holds out whole.
 
         A `sample_weight` of whole numbers is `lda`'s `freq`, and so repeats rows. Any other is its `weights`.
         """
         with self._all_or_nothing():
+            check_choice("na_action", self.na_action, ("fail", "use"))
             method, x = self._method(), self._predictors(X, reset=True)
-            self.classes_, groups = read_labels(y, None, x)
-            weights = read_weights(sample_weight, len(groups))
+            self.classes_, labels = read_labels(y, None, x)
+            weights = read_weights(sample_weight, len(labels))
             if weights.values is not None and not weights.values.any():
                 raise PyldaError("sample_weight is zero in every row: some weights must be non-zero")
-            if len(np.unique(groups.codes[weights.values > 0]) if weights.values is not None else self.classes_) < 2:
+            if len(np.unique(labels.codes[weights.values > 0]) if weights.values is not None else self.classes_) < 2:
                 raise PyldaError("y has one class, but at least two are needed")
-            first, second = (x, groups) if self.formula is None else with_response(self.formula, x, groups)
-            freq, relative = (weights.values, None) if weights.frequencies else (None, weights.values)
+            first, second = (x, labels) if self.formula is None else with_response(self.formula, x, labels)
+            about_rows: dict[str, Any] = {"by": read_units(groups, len(labels)), weights.kind or "freq": weights.values}
             rows = open_rows(
-                first, second, na_action="fail", freq=freq, weights=relative, own=method.holds_rows, only_data=True
+                first, second, na_action=self.na_action, own=method.holds_rows, only_data=True, **about_rows
             )
             self._fit: Fit | None = self._fit_to(rows, method)
             self._seen: Batches | Rows = self._fit.rows
         return self
 
-    @available_if(lambda self: self._takes_batches())
+    @available_if(lambda self: self.na_action != "use" and self._takes_batches())
     def partial_fit(
         self, X: MatrixLike, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
@@ -177,76 +194,68 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Fit]):
         padded = np.concatenate([values, np.full_like(values[:1], absent)])
         return padded[groups.levels.get_indexer(groups.declared)]
 
-    def _predict(self, X: MatrixLike) -> Prediction:
-        return self.fit_.predict(self._predictors(X, reset=False))
+    def _predict(self, X: MatrixLike, read: Callable[[Prediction], np.ndarray], uninformed: ArrayLike) -> np.ndarray:
+        """What is `read` from the prediction. A row with no usable value gets the `uninformed` result, the prior's."""
+        fit, x = self.fit_, self._predictors(X, reset=False)
+        # A level that the fit has not seen is a gap, which is no fault of the caller's.
+        gaps = self.na_action == "use" or bool(fit.blueprint.codings)
+        if gaps and self.na_action != "use":
+            require_complete(missing_rows(fit.blueprint, x))
+        found = read(fit.predict(x, na_action="use" if gaps else "omit"))
+        if (missing := found < 0 if found.ndim == 1 else np.isnan(found[:, 0])).any():
+            require_complete(missing & (not gaps))
+            found[missing] = uninformed
+        return found
 
     def predict(self, X: MatrixLike) -> np.ndarray:
         """The most probable class of each row."""
-        codes, groups = self._predict(X).decision.codes, self.fit_.groups
-        require_complete(codes < 0)
-        return self.classes_[groups.declared.get_indexer(groups.levels)].take(codes)
+        groups, prior = self.fit_.groups, self.fit_.prior_and_cost.prior
+        codes = self._predict(X, lambda found: found.decision.codes, prior.argmax())
+        classes = self.classes_[groups.declared.get_indexer(groups.levels)] if groups.empty else self.classes_
+        return classes.take(codes)
 
     def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """The posterior probabilities, in the order of `classes_`."""
-        decision = self._predict(X).decision
-        posterior = decision.posterior
-        require_complete(decision.codes < 0)
-        return self._by_class(posterior.T, 0).T
+        return self._by_class(self._predict(X, lambda found: found.decision.posterior, self.fit_.mix()).T, 0).T
 
-    def _joint(self, X: MatrixLike, as_odds: bool) -> np.ndarray:
-        """Each class's log prior plus log density, a row for each; or `as_odds`, just the second less the first."""
-        fit = self.fit_
-        x, names = fit.blueprint.apply(self._predictors(X, reset=False))[0], fit.blueprint.columns
-        if (linear := fit.scoring_form()) is not None and linear.linear:
-            linear = self._with_prior(linear, as_odds)
-            joint = project(x, linear.centre, linear.coefficients.T, names).T
-            joint += linear.constants[:, None]
-        else:
-            joint = map_rows(x, fit.model.log_densities, len(fit.groups.levels), names).T
-            joint = self._by_class(joint + self._log_prior()[:, None], -np.inf)
-            joint = np.diff(joint, axis=0) if as_odds else joint
-        require_complete(np.isnan(joint[self.priors_.argmax() * (not as_odds)]))
-        return joint
+    def _log_joint(self, X: MatrixLike) -> np.ndarray:
+        """Each class's log prior plus log density, a row for each."""
+        return self._by_class(self._predict(X, lambda found: found.decision.log_joint, self._log_prior()).T, -np.inf)
 
     def _log_prior(self) -> np.ndarray:
         with np.errstate(divide="ignore"):
             return np.log(self.fit_.prior_and_cost.prior)
 
-    def _with_prior(self, linear: ScoringForm, as_odds: bool) -> ScoringForm:
-        coefficients = self._by_class(linear.coefficients, 0)
-        constants = self._by_class(linear.constants + self._log_prior(), -np.inf)
-        if as_odds:
-            coefficients, constants = np.diff(coefficients, axis=0), np.diff(constants)
-        return linear._replace(coefficients=coefficients, constants=constants)
-
     def predict_log_proba(self, X: MatrixLike) -> np.ndarray:
         """The logarithms of the posteriors. They stay finite where `predict_proba` underflows to 0."""
-        return log_softmax(self._joint(X, as_odds=False), axis=0).T
+        return log_softmax(self._log_joint(X), axis=0).T
 
     def decision_function(self, X: MatrixLike) -> np.ndarray:
         """Each class's log posterior, up to a constant in each row. For two classes, the log odds of the second."""
-        check_is_fitted(self)
-        return self._joint(X, as_odds=True)[0] if len(self.classes_) == 2 else self._joint(X, as_odds=False).T
+        joint = self._log_joint(X)
+        return joint[1] - joint[0] if len(joint) == 2 else joint.T
 
-    def _for_all_columns(self, values: np.ndarray, absent: float = 0, whole_design: bool = False) -> np.ndarray:
-        """Values for each column of X or of the formula's design, from those for the columns in use."""
-        fit = self.fit_
-        design = fit.rows.blueprint.columns
-        # A saved index is a column of X, and not of the design.
-        places = pd.Index(self._names).get_indexer(design) if self.formula is None else np.arange(len(design))
-        wide = np.full((*values.shape[:-1], len(self._names if self.formula is None else design)), absent, float)
-        wide[..., places if whole_design or fit.columns is None else places[fit.columns]] = values
+    def _for_columns_of_x(self, values: np.ndarray, names: Iterable[object], absent: float = 0) -> np.ndarray:
+        """Values for each column of X, from those for the columns with these names."""
+        wide = np.full((*values.shape[:-1], len(self._labels)), absent, float)
+        places = {str(name): j for j, name in enumerate(self._labels)}
+        wide[..., [places[str(name)] for name in names]] = values
         return wide
 
     def _linear(self) -> ScoringForm:
-        if (linear := self.fit_.scoring_form()) is None or not linear.linear:
-            raise AttributeError("only a linear fit has coef_ and intercept_; this one has feature_importances_")
-        return self._with_prior(linear, as_odds=len(self.classes_) == 2)
+        linear, blueprint = self.fit_.scoring_form(), self.fit_.blueprint
+        if linear is None or not linear.linear or blueprint.codings:
+            raise AttributeError("only a fit that is linear in X has coef_ and intercept_: see feature_importances_")
+        coefficients = self._by_class(linear.coefficients, 0)
+        constants = self._by_class(linear.constants + self._log_prior(), -np.inf)
+        if len(self.classes_) == 2:
+            coefficients, constants = np.diff(coefficients, axis=0), np.diff(constants)
+        return linear._replace(coefficients=coefficients, constants=constants)
 
     @property
     def coef_(self) -> np.ndarray:
-        """For a linear fit, `decision_function` is ``X @ coef_.T + intercept_``. With a formula, X is its design."""
-        return self._for_all_columns(self._linear().coefficients)
+        """For a fit that is linear in X, `decision_function` is ``X @ coef_.T + intercept_``."""
+        return self._for_columns_of_x(self._linear().coefficients, self.fit_.blueprint.selected)
 
     @property
     def intercept_(self) -> np.ndarray:
@@ -261,17 +270,20 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Fit]):
 
     @property
     def means_(self) -> np.ndarray:
-        """Each class's mean of each column."""
+        """Each class's mean of each column of X, or with a formula, of its design."""
         fit = self.fit_
         means = fit.rows.moments(fit.method.separate).means.copy()
         means[:, slice(None) if fit.columns is None else fit.columns] = fit.means
-        return self._by_class(self._for_all_columns(means, np.nan, whole_design=True), np.nan)
+        if self.formula is None:  # A saved index is a column of X, and not of the design.
+            means = self._for_columns_of_x(means, fit.rows.blueprint.columns, np.nan)
+        return self._by_class(means, np.nan)
 
     @property
     def feature_importances_(self) -> np.ndarray:
         """How far the log odds move when a column moves by its standard deviation, either way from each class's mean.
 
         It is a root mean square, scaled to sum to 1. It is free of units, and lets `RFE` rank the columns of any fit.
+        A formula's term counts for each column of X that it reads.
         """
         fit = self.fit_
         means, shares, p = fit.moments.means, fit.mix(), len(fit.blueprint.columns)
@@ -284,11 +296,19 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Fit]):
                 for moved in mean + moves, mean - moves:
                     change = fit.model.log_densities(moved) - start
                     squares[block] += share * (change - (change @ shares)[:, None]) ** 2 @ shares
-        return self._for_all_columns(np.sqrt(squares) / (np.sqrt(squares).sum() or 1))
+        totals: dict[str, float] = {}
+        for term, variables in zip(fit.blueprint.terms, term_variables(fit.blueprint), strict=True):
+            for name in {name for each in variables for name in names_in(each)} - fit.blueprint.constants.keys():
+                totals[name] = totals.get(name, 0) + squares[term.positions].sum()
+        sizes = np.sqrt(list(totals.values()))
+        return self._for_columns_of_x(sizes / (sizes.sum() or 1), totals)
 
 
 def require_complete(missing: np.ndarray) -> None:
     """Refuse rows without a result, as scikit-learn has no missing class."""
     if missing.any():
         rows = counted(int(missing.sum()), "row")
-        raise PyldaError(f"X has missing values (NaN) in {rows}, the first at position {missing.argmax()}")
+        raise PyldaError(
+            f"X has missing values (NaN), or infinite ones, in {rows}, the first at position {missing.argmax()}. "
+            "Impute them, or give the estimator na_action='use'"
+        )

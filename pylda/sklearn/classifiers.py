@@ -17,7 +17,7 @@ from pylda.rules.normal.linear import LDA, axis_names
 from pylda.rules.normal.methods import Estimate, Linear, NormalMethod, Quadratic, Shrinkage
 from pylda.rules.normal.quadratic import QDA
 from pylda.rules.rda.fit import RDA, Regularising
-from pylda.sklearn.adapter import Classifier, Fit, require_complete
+from pylda.sklearn.adapter import Classifier, Fit, Missing
 
 # With fewer degrees of freedom, a column may well be constant within classes, or a class too small, by chance.
 _FEW_DOF = 30
@@ -38,7 +38,9 @@ class NormalClassifier(Classifier[Fit]):
         nu: float = 5,
         tol: float | None = None,
         shrinkage: Shrinkage = None,
+        pca: float | None = None,
         select: Select = None,
+        na_action: Missing = "fail",
         random_state: Seed = None,
     ) -> None:
         self.formula = formula
@@ -47,12 +49,14 @@ class NormalClassifier(Classifier[Fit]):
         self.nu = nu
         self.tol = tol
         self.shrinkage = shrinkage
+        self.pca = pca
         self.select = select
+        self.na_action = na_action
         self.random_state = random_state
 
     def _method(self) -> NormalMethod:
         tol = self._options.tol if self.tol is None else self.tol
-        return self._options(self.method, self.nu, tol, self.shrinkage, self.random_state)
+        return self._options(self.method, self.nu, tol, self.shrinkage, self.random_state, pca=self.pca)
 
     def _takes_batches(self) -> bool:
         return self._options(self.method, shrinkage=self.shrinkage).needs_only_moments  # without drawing a seed
@@ -77,14 +81,16 @@ class LDAClassifier(TransformerMixin, NormalClassifier[LDA]):
     Parameters
     ----------
     formula : str, optional
-        The predictors, such as ``"~ log(a) + b"``; X is then a data frame. The groups always come from y.
+        The predictors, such as ``"~ log(a) + b"``; an array's columns are x0, x1 and so on. The groups come from y.
     n_components : int, optional
         How many discriminants `transform` gives; by default, all.
-    prior, method, nu, tol, select
+    prior, method, nu, tol, pca, select
         As for `lda`. A sequence of priors follows `classes_`.
     shrinkage : float or "auto", optional
         As for `lda`. By default there is none, unless the rows outnumber the classes by under 30 and give no fit
         without it. Then it shrinks and warns, so that a tiny fold does not end a search. 0 refuses such rows.
+    na_action : {"fail", "use"}
+        Whether a missing value is an error, or a row is fitted and allocated by the values that it has.
     random_state : int or Generator, optional
         The seed for ``method="mve"``.
 
@@ -114,11 +120,13 @@ class LDAClassifier(TransformerMixin, NormalClassifier[LDA]):
         nu: float = 5,
         tol: float | None = None,
         shrinkage: Shrinkage = None,
+        pca: float | None = None,
         select: Select = None,
+        na_action: Missing = "fail",
         random_state: Seed = None,
     ) -> None:
         super().__init__(formula, prior=prior, method=method, nu=nu, tol=tol, shrinkage=shrinkage, select=select)
-        self.n_components, self.random_state = n_components, random_state
+        self.n_components, self.pca, self.na_action, self.random_state = n_components, pca, na_action, random_state
 
     def _fit_to(self, rows: Rows, method: NormalMethod) -> LDA:
         fit = super()._fit_to(rows, method)
@@ -142,9 +150,8 @@ class LDAClassifier(TransformerMixin, NormalClassifier[LDA]):
 
     def transform(self, X: MatrixLike) -> np.ndarray:
         """The discriminant scores."""
-        scores = self._predict(X).x.to_numpy()[:, : len(self.explained_variance_ratio_)]
-        require_complete(np.isnan(scores[:, 0]))
-        return scores.copy("K")
+        count = len(self.explained_variance_ratio_)
+        return self._predict(X, lambda found: found.x.to_numpy()[:, :count].copy("K"), 0)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """LD1, LD2 and so on."""
@@ -172,7 +179,7 @@ class RDAClassifier(Classifier[RDA]):
 
     Parameters
     ----------
-    formula : str, optional
+    formula, na_action
         As for `LDAClassifier`.
     gamma, lambda_, prior, select
         As for `rda`. With both numbers, it has `partial_fit`.
@@ -196,12 +203,14 @@ class RDAClassifier(Classifier[RDA]):
         lambda_: float | None = None,
         prior: Prior = None,
         select: Select = None,
+        na_action: Missing = "fail",
     ) -> None:
         self.formula = formula
         self.gamma = gamma
         self.lambda_ = lambda_
         self.prior = prior
         self.select = select
+        self.na_action = na_action
 
     def _method(self) -> Method:
         return Regularising(self.gamma, self.lambda_)
@@ -213,12 +222,19 @@ class RuleClassifier(Classifier[SampleRule]):
     _kind = SampleRule
 
     def __init__(
-        self, method: Method, formula: str | None = None, *, prior: Prior = None, select: Select = None
+        self,
+        method: Method,
+        formula: str | None = None,
+        *,
+        prior: Prior = None,
+        select: Select = None,
+        na_action: Missing = "fail",
     ) -> None:
         self.method = method
         self.formula = formula
         self.prior = prior
         self.select = select
+        self.na_action = na_action
 
     def _method(self) -> Method:
         return self.method

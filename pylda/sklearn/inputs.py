@@ -27,14 +27,9 @@ _RESPONSE = ".y"
 _MOST_CASES = 2**53
 
 
-def in_fitted_order(x: MatrixLike, labels: pd.Index | None) -> MatrixLike:
+def in_fitted_order(x: MatrixLike, labels: pd.Index) -> MatrixLike:
     """Match columns whose labels are not text, such as years. scikit-learn checks only those that are."""
-    if (
-        labels is None
-        or not isinstance(x, pd.DataFrame)
-        or labels.inferred_type == "string"
-        or labels.equals(x.columns)
-    ):
+    if not isinstance(x, pd.DataFrame) or labels.inferred_type == "string" or labels.equals(x.columns):
         return x
     if labels.is_unique and x.columns.is_unique and labels.isin(x.columns).all() and len(labels) == x.shape[1]:
         return x[labels]
@@ -56,6 +51,24 @@ def read_labels(y: ArrayLike, classes: ArrayLike | None, x: MatrixLike) -> tuple
     if unknown := set(found) - set(known):
         raise PyldaError(f"y has the labels {listing(unknown)}, which are not in classes")
     return known, pd.Categorical.from_codes(np.searchsorted(known, found)[codes], known.tolist())
+
+
+def read_units(groups: ArrayLike | None, n: int) -> np.ndarray | None:
+    if groups is None:
+        return None
+    if (units := np.asarray(groups)).shape != (n,):
+        raise PyldaError(f"groups must have one label for each of {n:,} rows, not the shape {units.shape}")
+    if pd.isna(units).any():
+        raise PyldaError("groups has missing values")
+    return units
+
+
+def missing_rows(blueprint: Blueprint, x: MatrixLike) -> np.ndarray:
+    """Which rows have a gap in the design for want of a value. A term such as ``is.na(a)`` leaves none."""
+    frame = open_matrix(x, "X")
+    names = [name for name in map(str, blueprint.variables) if name in frame.positions]
+    missing = np.logical_or.reduce([frame.missing(name) for name in names])
+    return missing & np.isnan(blueprint.design(x)[0].block()).any(axis=1) if missing.any() else missing
 
 
 class Weights(NamedTuple):
@@ -85,8 +98,7 @@ def with_response(formula: str, x: MatrixLike, groups: pd.Categorical) -> tuple[
     """The formula and columns of a fit to `groups`. What the user's formula has on its left is no predictor."""
     if not isinstance(formula, str):
         raise PyldaError(f"formula must be text such as '~ a + log(b)', or None, not {type(formula).__name__}")
-    if (table := open_frame(x, "X")) is None:
-        raise PyldaError("With a formula, X must be a data frame")
+    table = open_frame(x, "X") or open_matrix(x, "X")
     response, predictors = sides(formula if "~" in formula else f"~ {formula}", _RESPONSE)
     left = set(names_in(response))
     columns = {name: table.column(name) for name in table.names if name not in left}
@@ -106,7 +118,9 @@ def no_rows_yet(x: MatrixLike, classes: pd.Index, separate: bool) -> NoRows:
 def with_batch(seen: NoRows, x: MatrixLike, groups: pd.Categorical, weights: Weights, separate: bool) -> NoRows:
     """The moments of the rows so far, and of one more batch."""
     blueprint, classes = seen.blueprint, seen.groups.declared
-    design = blueprint.apply(x)[0]
+    design, _, unusable = blueprint.design(x)
+    for _, example in unusable.found.values():
+        raise PyldaError(f"After fit, the design is settled, and partial_fit cannot use this batch: {example}")
     batch = Sample(design, groups.codes, classes, blueprint, weights.values, weights.frequencies)
     if weights.values is not None and not len((batch := batch.take(np.flatnonzero(weights.values))).codes):
         return seen

@@ -8,15 +8,16 @@ import sklearn
 from scipy.special import softmax
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import RFE
-from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_predict, cross_validate
+from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneOut, cross_val_predict, cross_validate
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from pylda import PyldaError, PyldaWarning, dataset, fisher_rule, lda, model_matrix, predict, qda, rda
+from pylda import PyldaError, PyldaWarning, dataset, fisher_rule, lda, load, predict, qda, rda
 from pylda.rules.fisher import Fisher
 from pylda.sklearn import LDAClassifier, QDAClassifier, RDAClassifier, RuleClassifier
 
@@ -27,9 +28,11 @@ all_three = pytest.mark.parametrize(
 
 
 @pytest.mark.filterwarnings("ignore::pylda.PyldaWarning", "ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("adapter", [LDAClassifier, QDAClassifier, RDAClassifier])
-def test_check_estimator(adapter):
-    check_estimator(adapter())
+@pytest.mark.parametrize(
+    "estimator", [LDAClassifier(), QDAClassifier(), RDAClassifier(), LDAClassifier(na_action="use")], ids=repr
+)
+def test_check_estimator(estimator):
+    check_estimator(estimator)
 
 
 @both
@@ -139,9 +142,12 @@ def test_coefficients_cover_every_column(iris):
     assert fitted.coef_.any(axis=0).tolist() == [False, False, True, True, False]
     np.testing.assert_allclose(fitted.means_, x.groupby(iris.Species, observed=True).mean())
     np.testing.assert_allclose(fitted.decision_function(x), x @ fitted.coef_.T + fitted.intercept_, atol=1e-9)
-    fitted = RDAClassifier("log(Sepal.Width) * Petal.Width", gamma=0.1, lambda_=1).fit(x, iris.Species)
-    design = model_matrix(fitted.fit_, x)
-    np.testing.assert_allclose(fitted.decision_function(x), design @ fitted.coef_.T + fitted.intercept_, atol=1e-9)
+    fitted = RDAClassifier("Petal.Width + Sepal.Width", gamma=0.1, lambda_=1).fit(x, iris.Species)
+    np.testing.assert_allclose(fitted.decision_function(x), x @ fitted.coef_.T + fitted.intercept_, atol=1e-9)
+    fitted = LDAClassifier("log(Petal.Width) + I(pi * Petal.Width * Sepal.Length)").fit(x, iris.Species)
+    assert not hasattr(fitted, "coef_") and not hasattr(fitted, "intercept_")
+    assert fitted.feature_importances_.argsort()[-2:].tolist() == [0, 3]
+    assert np.count_nonzero(fitted.feature_importances_) == 2
     assert not hasattr(QDAClassifier().fit(x.iloc[:, :4], iris.Species), "coef_")
 
 
@@ -292,3 +298,79 @@ def test_it_shrinks_only_as_a_last_resort(groups):
 def test_any_method_is_an_estimator(flowers):
     found = cross_val_predict(RuleClassifier(Fisher()), flowers[0][::3], flowers[1][::3], cv=LeaveOneOut())
     assert found.tolist() == fisher_rule(flowers[0][::3], flowers[1][::3], CV=True).class_.tolist()
+
+
+@all_three
+@pytest.mark.parametrize("formula", [None, "."])
+def test_rows_with_gaps(flowers, adapter, fn, formula):
+    x, y = np.where(np.random.default_rng(0).random((150, 4)) < 0.15, np.nan, flowers[0]), flowers[1]
+    fitted, fit = adapter(formula, na_action="use", prior=[0.2, 0.5, 0.3]), fn(x, y, [0.2, 0.5, 0.3], na_action="use")
+    expected = np.vstack([fit.predict(x).posterior, fit.prior])
+    new = np.vstack([x, np.full(4, np.nan)])
+    np.testing.assert_allclose(fitted.fit(x, y).predict_proba(new), expected, atol=1e-9)
+    np.testing.assert_allclose(softmax(fitted.decision_function(new), 1), expected, atol=1e-9)
+    assert fitted.predict(new).tolist() == fitted.classes_[expected.argmax(axis=1)].tolist()
+    assert not hasattr(fitted, "partial_fit")
+    with pytest.raises(PyldaError, match="na_action must be"):
+        adapter(na_action="omit").fit(x, y)
+
+
+@all_three
+def test_an_unseen_level_leaves_the_row_its_other_columns(adapter, fn):
+    crabs = dataset("crabs").astype({"sex": str})
+    fitted, new = adapter("FL + CW + sex").fit(crabs, crabs.sp), crabs[::40].assign(sex=list("MF?M?"))
+    with pytest.warns(PyldaWarning, match="'sex' has the level '\\?'"):
+        found = fitted.predict_proba(new)
+    gappy = new.assign(sex=new.sex.where(new.sex != "?"))
+    np.testing.assert_allclose(found, fn("sp ~ FL + CW + sex", crabs).predict(gappy, na_action="use").posterior)
+    with pytest.raises(PyldaError, match="missing values.*2 rows, the first at position 2"):
+        fitted.predict(gappy)
+    if fn is lda:
+        with pytest.raises(PyldaError, match="partial_fit cannot use this batch: 'sex' has the level"):
+            fitted.partial_fit(new, new.sp)
+
+
+def test_groups_reach_the_tuning():
+    rng, subject = np.random.default_rng(0), np.arange(72) // 6
+    x, y = rng.normal(size=(12, 6))[subject] + rng.normal(0, 0.3, (72, 6)), subject % 2
+    with sklearn.config_context(enable_metadata_routing=True):
+        found = cross_validate(
+            RDAClassifier(),
+            x,
+            y,
+            cv=GroupKFold(3),
+            params={"groups": subject},
+            return_estimator=True,
+            return_indices=True,
+        )
+    train, by_row = found["indices"]["train"][0], RDAClassifier().fit(x, y)
+    expected = rda(x[train], y[train], by=subject[train]).predict(x).posterior
+    np.testing.assert_allclose(found["estimator"][0].predict_proba(x), expected)
+    assert RDAClassifier().fit(x, y, groups=subject).predict_proba(x).std() < by_row.predict_proba(x).std() / 2
+    with pytest.raises(PyldaError, match="groups must have one label for each of 72"):
+        by_row.fit(x, y, groups=subject[1:])
+
+
+@both
+def test_pca(groups, adapter, fn):
+    x, y = groups([15, 15], 40)
+    np.testing.assert_allclose(adapter(pca=3).fit(x, y).predict_proba(x), fn(x, y, pca=3).posterior, atol=1e-9)
+
+
+def test_a_formula_in_a_wrapper_that_passes_arrays(iris):
+    x, y = iris.drop(columns="Species"), iris.Species
+    for wrap in RFE, lambda inner: BaggingClassifier(inner, 2, random_state=0):
+        found, expected = (wrap(LDAClassifier(formula)).fit(x, y).predict_proba(x) for formula in ("~ .", None))
+        np.testing.assert_allclose(found, expected)
+    fitted = LDAClassifier("log(x3)").fit(x.to_numpy().tolist(), y)
+    np.testing.assert_allclose(fitted.predict_proba(x.to_numpy()), lda("Species ~ log(Petal.Width)", iris).posterior)
+    with pytest.raises(PyldaError, match="'Petal.Width' is not a column.*x0"):
+        RFE(LDAClassifier("Petal.Width")).fit(x, y)
+
+
+@pytest.mark.parametrize("formula", [None, "."])
+def test_its_fit_keeps_the_columns_labels(flowers, tmp_path, formula):
+    x = pd.DataFrame(flowers[0], columns=[650, 550, 450, 350])
+    (fitted := LDAClassifier(formula).fit(x, flowers[1])).fit_.save(tmp_path / "fit.json")
+    np.testing.assert_allclose(load(tmp_path / "fit.json").predict(x.iloc[:, ::-1]).posterior, fitted.predict_proba(x))
+    np.testing.assert_allclose(fitted.decision_function(x), x @ fitted.coef_.T + fitted.intercept_)
