@@ -128,7 +128,7 @@ def composition(
     draws = [_resampled(repeated, own.shape, units, n, rng)]
     if learnt is not None and learnt.rows.in_memory:
         draws.append(_corrected(learnt, own, estimate, units, n, rng))
-    elif models:  # A refit errs from the fit much as the fit errs from the truth, so twice that bias is taken off.
+    if models:  # A refit errs from the fit much as the fit errs from the truth, so twice that bias is taken off.
         draws.append((draws[0] - 2 * (np.median(draws[0], axis=0) - estimate)).clip(0, 1))
     lower, upper = _limits(np.array(draws), estimate, int(units.max()) + 1, level, rng)
 
