@@ -3,6 +3,7 @@
 from pylda.assessment.composition import Composition, composition
 from pylda.assessment.cross_validation import CrossValidation, cross_validate
 from pylda.assessment.error_rates import ErrorRate, error_rate
+from pylda.assessment.importances import Importance, importance
 from pylda.assessment.intervals import Intervals, confint
 from pylda.assessment.performance.calibration import Calibration, calibration
 from pylda.assessment.performance.confusion import Confusion, confusion
@@ -17,6 +18,7 @@ __all__ = [
     "Confusion",
     "CrossValidation",
     "ErrorRate",
+    "Importance",
     "Intervals",
     "Misclassification",
     "PermutationTest",
@@ -29,6 +31,7 @@ __all__ = [
     "confusion",
     "cross_validate",
     "error_rate",
+    "importance",
     "misclassification",
     "permutation_test",
     "roc",

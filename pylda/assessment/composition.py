@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from pylda.assessment.cross_validation import cross_validate
+from pylda.assessment.cross_validation import held_out
 from pylda.assessment.fitted import HasFit, check_rule, sample_rule
 from pylda.assessment.folds import MOST_RESAMPLES
 from pylda.assessment.performance.outcomes import read_level
@@ -106,7 +106,7 @@ def composition(
     if newdata is None or open_source(newdata) is not None:
         raise PyldaError("composition needs the mixed sample as newdata, in memory and not in chunks")
     learnt = sample_rule("composition", rule) if rule.learnt else None
-    gaps = learnt is not None and learnt.rows.origin.na_action == "use"
+    gaps = rule.uses_gaps
     x, names, levels = rule.blueprint.apply(newdata, gaps)[0], rule.blueprint.columns, rule.groups.levels
 
     def likelihoods(model: Model, x: Columns) -> np.ndarray:
@@ -151,7 +151,7 @@ def _mixed_units(fit: SampleRule | None, newdata: NewData, used: np.ndarray) -> 
 
 
 def _refitted(fit: SampleRule, n: int, rng: np.random.Generator) -> list[Model]:
-    """Models of bootstrap samples, with the fit's columns and settings. Without rows, of samples from its densities."""
+    """Models of bootstrap samples, with the fit's columns. Without rows, of samples from its densities."""
     counts, populations = fit.moments.counts, fit.model.populations()
     if fit.rows.in_memory:
         sample = fit.sample("composition")
@@ -165,7 +165,7 @@ def _refitted(fit: SampleRule, n: int, rng: np.random.Generator) -> list[Model]:
         drawn = (pool * codes.repeat(counts) + rng.integers(pool, size=counts.sum()) for _ in range(n))
     else:
         return []
-    method = replace(fit.method, selector=None, method=fit.method.method.fixed_at(fit.model))
+    method = replace(fit.method, selector=None)
     quick = method.needs_only_moments and not sample.gaps and counts.sum() * sample.x.shape[1] <= _LARGE
     training = map(sample.take, islice(drawn, min(n, _REFITS if quick else _SLOW_REFITS)))
     return [model for model, error in refits(method, sample, training) if error is None]
@@ -197,20 +197,20 @@ def _corrected(
     Whatever the densities, the mixed sample's mean posteriors are a mixture of each group's, which its held-out rows
     tell. Any prior would do for these posteriors, and one near the estimate loses least.
     """
-    held_out = cross_validate(fit, None).outcomes
-    groups, prior = len(estimate), 0.9 * estimate + 0.1 / len(estimate)
+    outcomes = held_out(fit).outcomes
+    groups, prior = len(estimate), (estimate + 1 / len(estimate)) / 2
     mixed = own.T * prior / (prior @ own)[:, None]
-    fitted = np.nan_to_num(held_out.scores * prior / fit.prior_and_cost.prior.clip(1e-300))
+    fitted = np.nan_to_num(outcomes.scores * prior / fit.prior_and_cost.prior.clip(1e-300))
     fitted /= fitted.sum(axis=1, keepdims=True).clip(1e-300)
-    members = group_rows(held_out.codes, groups)
+    members = group_rows(outcomes.codes, groups)
+    # Rubin's bootstrap again, in which a row counts as its cases.
+    worth = outcomes.cases if outcomes.units is None else np.ones(outcomes.units.max() + 1)
     found = []
     for block in row_blocks(n, len(mixed) + len(fitted) + groups**2):
         count = block.stop - block.start
-        if held_out.units is None:  # A row's cases each have a weight.
-            weights = rng.standard_gamma(held_out.cases, (count, len(fitted))) / held_out.cases
-        else:
-            weights = _random_weights(count, held_out.units, rng)
-        weights *= 1 if held_out.mass is None else held_out.mass
+        weights = rng.standard_gamma(worth, (count, len(worth))) / worth
+        weights = weights if outcomes.units is None else weights.take(outcomes.units, axis=1)
+        weights *= 1 if outcomes.mass is None else outcomes.mass
         sums = np.stack([weights[:, rows] @ fitted[rows] + 1e-12 for rows in members], axis=1)
         found.append(
             likeliest_shares(sums / sums.sum(axis=2, keepdims=True), _random_weights(count, units, rng) @ mixed)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pylda.assessment.cross_validation import CrossValidation, cross_validate
+from pylda.assessment.cross_validation import CrossValidation, held_out
 from pylda.assessment.fitted import Judged, sample_rule
 from pylda.assessment.performance.count_tables import of_table, read_counts
 from pylda.assessment.performance.outcomes import Outcomes
@@ -48,7 +48,7 @@ def read_classes(
     if (result := _result("confusion", true, predicted, None, mass)) is None:
         everyone, called = _of_classes(true, predicted, mass, weighting, threshold)
     elif isinstance(result, CrossValidation) or result.rows.in_memory:
-        everyone = called = _held_out(result, None)
+        everyone = called = _outcomes(result, None)
         if threshold is not None:
             called = everyone.complete(everyone.scores.max(axis=1) < threshold)
     else:
@@ -71,7 +71,7 @@ def read_scores(
     if (result := _result(function, true, score, by, weights if freq is None else freq)) is None:
         outcomes, positive = _of_scores(function, true, score, positive, by, freq, weights)
     else:
-        outcomes = _held_out(result, by, function)
+        outcomes = _outcomes(result, by, function)
     lacking = np.isnan(outcomes.scores)
     return _complete(outcomes, lacking if lacking.ndim == 1 else lacking.any(axis=1), "a score", prior), positive
 
@@ -108,11 +108,11 @@ def _result(
     return judged
 
 
-def _held_out(result: SampleRule | CrossValidation, by: ColumnLike | None, function: str = "confusion") -> Outcomes:
+def _outcomes(result: SampleRule | CrossValidation, by: ColumnLike | None, function: str = "confusion") -> Outcomes:
     if isinstance(result, CrossValidation):
         return result.outcomes
     result.rows.sample(function)  # for a refusal in the caller's own words
-    return cross_validate(result, None, by=by).outcomes
+    return held_out(result, by).outcomes
 
 
 def _of_chunks(fit: SampleRule, threshold: float | None) -> tuple[Outcomes, Outcomes]:
