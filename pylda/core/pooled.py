@@ -93,7 +93,7 @@ class Pooled(Model):
         directions = np.linalg.qr((self.whitened_means[1:] - self.whitened_means[0]).T)[0]
         matrix = self.whitening.coefficients(directions)
         along = replace(self, whitening=replace(self.whitening, matrix=matrix, axes=None, rest=None, upper=False))
-        return Projected(self.counts, self.means, self.dof, along=along)  # type: ignore[call-arg, arg-type]
+        return Projected(self.counts, self.means, self.dof, along=along, dimensions=self.rank)  # type: ignore[call-arg, arg-type]
 
 
 def withheld(_: object) -> NoReturn:
@@ -112,6 +112,11 @@ class Projected(Pooled):
 
     whitening: ClassVar[Any] = property(withheld)  # type: ignore[misc]
     along: Pooled = field(kw_only=True)
+    dimensions: int = field(kw_only=True)
+
+    @property
+    def rank(self) -> int:
+        return self.dimensions
 
     @property
     def classification_functions(self) -> tuple[np.ndarray, np.ndarray]:

@@ -53,7 +53,8 @@ def check_gaps(method: Method, rows: Rows) -> None:
             f"na_action='use' is for rda, flexda, and an lda or qda that is not robust and has no pca, "
             f"not for {method.title}"
         )
-    if rows.origin.gaps and rows.in_memory:
+    # Among very many columns some group will lack one. That column then says nothing of that group.
+    if rows.origin.gaps and rows.in_memory and not method.tunes and np.greater(*rows.head().x.shape):
         sample = rows.head()
         groups, columns = np.nonzero(observed_weights(sample.x, sample.codes, len(sample.levels)) == 0)
         if len(groups):
