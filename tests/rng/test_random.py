@@ -154,3 +154,8 @@ def test_carets_list_argument_gives_rs_shapes():
     assert (both.T + 1).tolist() == [[3, 5, 8, 10, 11, 12], [2, 3, 4, 6, 7, 9]]
     (listed,) = set_seed(5).create_data_partition(g, list=True)
     assert listed.tolist() == set_seed(5).create_data_partition(g, list=False).tolist()
+
+
+def test_a_fraction_of_n_is_dropped():
+    assert np.array_equal(set_seed(7).rnorm(150 / 4), set_seed(7).rnorm(37))
+    assert np.array_equal(set_seed(7).runif(2.9), set_seed(7).runif(2))

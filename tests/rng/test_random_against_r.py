@@ -44,7 +44,9 @@ def draw(r, call, args):
         case "holdout":
             return np.concatenate([holdout(r, getattr(pylda, args["method"]), args["CV"]) for _ in range(5)])
         case "permutation_test":
-            test = pylda.permutation_test(pylda.lda(IRIS.iloc[:, :2], IRIS.Species), args["n"], seed=r)
+            test = pylda.permutation_test(
+                pylda.lda(IRIS.iloc[:, :2], IRIS.Species), args["n"], seed=r, method="resubstitution"
+            )
             return np.round(150 * np.asarray(test.null))
         case "plain_split":
             return r.initial_split(np.zeros(args["n"]), 0.8).training
@@ -71,3 +73,11 @@ def test_draws_equal_rs(call):
     for case in RECORDED["cases"]:
         if case["call"] == call:
             check(case)
+
+
+def test_the_folds_of_carets_train():
+    # set.seed(7); train(Species ~ ., iris, method = "lda", trControl = trainControl("repeatedcv", 10, repeats = 3))
+    r = pylda.set_seed(pylda.set_seed(7).sample(range(1, 2**31), 1)[0])
+    tests = [test + 1 for _ in range(3) for test in r.create_folds(IRIS.Species, 10)]
+    assert tests[0].tolist() == [10, 12, 26, 30, 45, 53, 69, 74, 91, 98, 109, 130, 137, 140, 147]
+    assert tests[-1].tolist() == [17, 20, 35, 36, 41, 55, 72, 85, 92, 100, 108, 110, 141, 145, 146]
