@@ -12,7 +12,8 @@ from pylda.diagnostics.cases import Cases, ChiSquarePlot, Stratum, read_cases
 from pylda.diagnostics.normal_statistics import henze_zirkler, kurtosis, mardia_tests, skewness, skewness_work
 from pylda.display import INTERNAL, Result, ResultFrame, Section
 from pylda.errors import PyldaError, counted
-from pylda.fitting.fit import SampleRule, read_data, warn_of_constant_columns
+from pylda.fitting.fit import SampleRule
+from pylda.fitting.reading import read_data, warn_of_constant_columns
 from pylda.fitting.rule import fit_if_any
 from pylda.inference.printing import note_sections, section_of_tests
 from pylda.inference.tested import CROSSED, GAPS

@@ -13,7 +13,8 @@ from pylda.data.no_rows import Statistics
 from pylda.display import INTERNAL, Result, Section, Sentence
 from pylda.errors import PyldaError, listing
 from pylda.fitting.call import RowOptions, explains_r_arguments, given_data, refuse_data_with_fit, row_options
-from pylda.fitting.fit import SampleRule, read_data
+from pylda.fitting.fit import SampleRule
+from pylda.fitting.reading import read_data
 from pylda.fitting.rule import fit_if_any
 from pylda.formula.syntax import Call, Chain, deparse
 from pylda.formula.terms import sides
@@ -96,7 +97,8 @@ def box_m(
     if fit := fit_if_any(formula, SampleRule):
         refuse_data_with_fit("box_m", {"data": data, **options})
         fit.require_sizes("Box's M")
-        tested = Tested.of(fit.rows, fit.columns, separate=True)
+        known = fit.without_rows("").moments if len(fit.moments.roots) > 1 else None
+        tested = Tested.of(fit.rows, fit.columns, True, known)
         if (components := getattr(fit, "components", None)) is not None:
             tested = Tested(*on_components(tested.moments, components), tested.unit, tested.withheld)
         return _box_test(tested, fit.groups)

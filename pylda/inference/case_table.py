@@ -33,7 +33,7 @@ class AllocationTable(Result):
     true, allocated : Series
         The groups. `true` is missing where it is not known.
     typicality : DataFrame or None
-        The fit's `typicality` of each row for each group. None where the fit has none, as with shrinkage.
+        The fit's `typicality` of each row for each group. None where that needs rows that the fit has not kept.
     scheme : str
         How the fitted rows were allocated. Empty for new rows.
     misclassified : Series
@@ -133,7 +133,7 @@ def allocation_table(fit: GaussianFit, newdata: NewData | None = None) -> Alloca
     distances = ResultFrame(distances)
     try:
         typicality = ResultFrame(fit.typicality(newdata))
-    except PyldaError:  # the distances do not rest on the assumptions that it needs
+    except PyldaError:  # the distances need less
         typicality = None
     if newdata is None:
         times = np.asarray(joined(fit.rows.map("allocation_table", row_weights)))

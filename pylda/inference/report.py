@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from pylda.data.no_rows import is_sized
 from pylda.display import Section
 from pylda.errors import PyldaError, counted
 from pylda.inference.allocations import Allocations
@@ -30,15 +29,20 @@ class Summary(Allocations, SampleTables):
         """How the fit's estimates differ from the ordinary ones, if they do."""
         return "own"
 
-    @property
-    def _sized(self) -> bool:
-        return is_sized(self.fit.rows)
+    @cached_property
+    def _no_tests(self) -> str | None:
+        """Why there are none: the groups' sizes are unknown, or the fit's file left out their scatter."""
+        try:
+            _ = self._moments.root
+        except PyldaError as reason:
+            return f"There are no tests or canonical tables. {reason}."
+        return None
 
     @property
     def notes(self) -> list[str]:
         """Why a test is missing, and what to know in reading the others."""
-        if not self._sized:
-            return ["There are no tests or canonical tables: they need the group sizes. Give n to GroupStats."]
+        if self._no_tests:
+            return [self._no_tests]
         found, p, notes = self._spectrum_of_cases, len(self.fit.blueprint.columns), self._tested.notes
         if self._components is not None:
             p = self._components.shape[1]
@@ -70,7 +74,7 @@ class Summary(Allocations, SampleTables):
         return [*opening, *self._test_sections(), *self._closing_sections()]
 
     def _test_sections(self) -> list[Section]:
-        if not self._sized:
+        if self._no_tests:
             return []
         title = (
             "tests of equal means, assuming one covariance:" if self.fit.method.separate else "tests of equal means:"

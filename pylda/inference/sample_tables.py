@@ -23,6 +23,7 @@ from pylda.core.pooled import Discriminants, Pooled, discriminants
 from pylda.core.rank import wholly_constant
 from pylda.core.whitening import squared_norms
 from pylda.display import INTERNAL, Result, ResultFrame
+from pylda.errors import PyldaError
 from pylda.fitting.fit import SampleRule
 from pylda.inference.tested import Tested
 from pylda.rules.normal.components import in_columns, on_components
@@ -82,10 +83,12 @@ class SampleTables(Result):
     @cached_property
     def _tested(self) -> Tested:
         fit = self.fit
-        fit.require_sizes("This table")
-        tested = Tested.of(fit.rows, fit.columns, fit.method.separate)
-        varying = np.count_nonzero(~wholly_constant(fit.rows.moments(fit.method.separate)))
-        chosen = fit.method.selector is not None or len(self._names) < varying  # the latter by a rule's own screening
+        tested = Tested.of(fit.rows, fit.columns, fit.method.separate, self._moments)
+        try:
+            offered = np.count_nonzero(~wholly_constant(fit.rows.moments(fit.method.separate)))
+        except PyldaError:  # a file has only the columns in use
+            offered = len(fit.rows.blueprint.columns)
+        chosen = fit.method.selector is not None or len(self._names) < offered  # the latter by a rule's own screening
         return tested._replace(withheld=_SELECTED) if chosen else tested
 
     @cached_property

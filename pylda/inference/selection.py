@@ -14,7 +14,7 @@ from pylda.data.no_rows import NoRows, Statistics
 from pylda.display import INTERNAL, Result, ResultFrame, Section
 from pylda.errors import check_choice, check_count
 from pylda.fitting.call import FitCall, RowOptions, describe, explains_r_arguments, given_data, row_options
-from pylda.fitting.fit import read_data
+from pylda.fitting.reading import read_data
 from pylda.formula.syntax import deparse
 from pylda.formula.terms import sides
 from pylda.inference.printing import note_sections, section_of_tests

@@ -39,7 +39,8 @@ class NormalSummary(Summary):
 
     @property
     def _estimates(self) -> str | None:
-        return "shrunk" if self.fit.options().shrinkage else "robust" if self.fit.options().robust else None
+        options, tempered = self.fit.options(), self.fit.model.tempering != 1
+        return "shrunk" if options.shrinkage else "robust" if options.robust else "tempered" if tempered else None
 
     @property
     def _tol(self) -> float:
@@ -49,7 +50,9 @@ class NormalSummary(Summary):
         """Each row's distance to its allocated group, unless that group is by leave-one-out, which this is not."""
         from scipy.special import chdtrc
 
-        return {} if self.fit.CV else {"D2": squared, "p_value": chdtrc(df, squared)}
+        squared = squared / self.fit.model.tempering
+        tails = chdtrc(df if self._estimates in (None, "robust") else np.nan, squared)  # otherwise they are too short
+        return {} if self.fit.CV else {"D2": squared, "p_value": tails}
 
     @cached_property
     def generalized_distances(self) -> pd.DataFrame:
@@ -210,7 +213,7 @@ class LDASummary(NormalSummary):
                 "them through its prior, method, shrinkage or tol. SAS and SPSS print the variates' tables, such as "
                 "raw_coefficients."
             )
-        if self._functions.centred and len(self._levels) > 2:
+        if len(self._levels) > 2 and not self._no_tests and self._functions.centred:
             notes.append(
                 "The data lie far from 0, so to keep their precision the classification functions leave out a term "
                 "that is the same for every group."
@@ -219,14 +222,17 @@ class LDASummary(NormalSummary):
 
     @property
     def _has_canonical(self) -> bool:
-        return self._sized and self._spectrum.defined
+        return not self._no_tests and self._spectrum.defined
 
     def _coefficient_sections(self) -> list[Section]:
         """The discriminants. For two groups that is one equation, with the point on its scale that parts them."""
         raw = self._by_axis(np.vstack([self.fit.scaling, self.constant]), pd.Index([*self._names, CONSTANT]))
         if len(self._levels) > 2:
             return [Section("Coefficients of linear discriminants:", raw)]
-        digits, (low, high) = self._functions.digits, self._levels[self.fit.axes.centroids[:, 0].argsort()]
+        # The terms cancel down to a score of about 1, which is to keep five decimals.
+        largest = np.abs(self.fit.model.means).max(axis=0) @ np.abs(self.fit.axes.scaling[:, 0])
+        digits = int(np.clip(np.log10(largest + 1) + 6, 7, 17))
+        low, high = self._levels[self.fit.axes.centroids[:, 0].argsort()]
         rule = "Sectioning point: {:.7g}. A case goes to {} above it, and to {} below."
         point = Section("", Sentence(rule, self.sectioning_point, label(high), label(low)))
         if len(self._names) > _MOST_TERMS_IN_EQUATION:
@@ -246,15 +252,17 @@ class LDASummary(NormalSummary):
         sections += [*self._test_sections(), *self._coefficient_sections()]
         if not (self._has_canonical and self._axes_are_canonical):
             sections += fit.trace_sections()
-        functions = [Section("Classification functions:", self.classification_functions, self._functions.digits)]
-        return [
-            *sections,
+        return [*sections, *if_possible("Other coefficients:", self._other_coefficients), *self._closing_sections()]
+
+    def _other_coefficients(self) -> list[Section]:
+        sections = [
             Section("Standardized coefficients:", self.standardized),
             Section("Structure coefficients (correlations within groups):", self.structure),
             Section("Group centroids:", self.centroids),
-            *(functions if len(self._levels) > 2 else []),
-            *self._closing_sections(),
         ]
+        if len(self._levels) > 2:
+            sections.append(Section("Classification functions:", self.classification_functions, self._functions.digits))
+        return sections
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -301,12 +309,12 @@ class QDASummary(NormalSummary):
         caution = (
             "Unlike the fit, the multivariate and univariate tests assume one covariance; the pairwise ones do not."
         )
-        return [*super().notes, caution] if self._sized else super().notes
+        return super().notes if self._no_tests else [*super().notes, caution]
 
     def _sections(self) -> list[Section]:
         box = if_possible("Box's M test of equal covariance matrices:", lambda: box_sections(self.box_m))
         title = "Pairwise tests of equal means, by Krishnamoorthy and Yu:"
-        pairwise = [section_of_tests(title, self.pairwise.drop(columns="D2"))] if self._sized else []
+        pairwise = [] if self._no_tests else [section_of_tests(title, self.pairwise.drop(columns="D2"))]
         return [*self.fit.opening_sections(), *box, *self._test_sections(), *pairwise, *self._closing_sections()]
 
 

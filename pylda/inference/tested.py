@@ -8,7 +8,7 @@ from pylda.core.manova import Numbers
 from pylda.core.moments import Moments
 from pylda.data import Blueprint, Rows
 from pylda.data.no_rows import kept_moments, require_sizes
-from pylda.fitting.fit import warn_of_constant_columns
+from pylda.fitting.reading import warn_of_constant_columns
 from pylda.methods.choosing import varying_columns
 from pylda.selection.units import is_crossed, unit_moments
 
@@ -25,15 +25,15 @@ class Tested(NamedTuple):
     withheld: str | None = None
 
     @classmethod
-    def of(cls, rows: Rows, columns: np.ndarray | None, separate: bool) -> "Tested":
-        """For the columns at these positions, or for all."""
+    def of(cls, rows: Rows, columns: np.ndarray | None, separate: bool, known: Moments | None = None) -> "Tested":
+        """For the columns at these positions, or for all. A fit may have `known` moments that its rows have not."""
         origin, blueprint = rows.origin, rows.blueprint.narrowed(columns)
         withheld = GAPS if origin.gaps else None
         if origin.by and rows.in_memory:
             sample = rows.sample("This test").narrowed(columns)
             moments, crossed = unit_moments(sample, separate).normalised(), is_crossed(sample)
             return cls(moments, blueprint, origin.by, CROSSED if crossed else withheld)
-        moments = kept_moments(rows, separate).narrowed(columns).normalised()
+        moments = known or kept_moments(rows, separate).narrowed(columns).normalised()
         if origin.by or (origin.weighting == "weights" and moments.squared_weights is None):
             withheld = f"they need the rows' {'units' if origin.by else 'weights'}, which were not kept"
         return cls(moments, blueprint, None, withheld)

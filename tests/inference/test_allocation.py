@@ -96,7 +96,10 @@ def test_typicality_is_that_of_the_allocated_group(iris):
     assert found.table.typicality.tolist() == [found.typicality.loc[row, group] for row, group in fit.class_.items()]
     assert "by resubstitution" in repr(found)
     assert allocation_table(fit, [4.0, 4.0, 6.0, 0.2]).table.typicality.item() < 1e-10
-    assert "typicality" not in allocation_table(lda("Species ~ .", iris, shrinkage=0.5)).table
+    for options in ({"shrinkage": 0.5}, {"shrinkage": "auto"}, {"method": "t"}, {"weights": np.linspace(1, 2, 150)}):
+        fit = lda("Species ~ .", iris, **options)
+        assert allocation_table(fit, iris[:5]).typicality.equals(fit.typicality(iris[:5]))
+    assert "typicality" not in allocation_table(lda("Species ~ .", iris, shrinkage=0.5, keep_rows=False), iris).table
 
 
 def test_frequencies_and_weights_count():

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from pylda import PyldaError, allocation_table, box_m, dataset, lda, qda, rda, stepwise, summary
+from pylda import PyldaError, allocation_table, box_m, dataset, lda, load, qda, rda, stepwise, summary
 
 IRIS = dataset("iris")
 X, G = IRIS.iloc[:, :4], IRIS.Species
@@ -163,3 +163,20 @@ def test_a_rule_that_screened_its_columns_has_no_p_values():
     x[:, :3] += 3 * g[:, None]
     fit = rda(x, g)
     assert len(fit.selected) < 400 and np.isnan(p_values(summary(fit))).all()
+
+
+@pytest.mark.parametrize("groups", [2, 3])
+def test_a_file_without_its_scatter_still_prints_and_refuses_by_name(groups, tmp_path):
+    x, g = np.random.default_rng(0).normal(size=(18, 40)), np.arange(18) % groups
+    lda(x, g, shrinkage=0.5).save(tmp_path / "fit.json")
+    report = summary(load(tmp_path / "fit.json"))
+    assert "LD1" in str(report) and "allow_rows=True" in report.notes[0]
+    for field in ("manova", "pairwise", "box_m", "structure"):
+        with pytest.raises(PyldaError, match="allow_rows=True"):
+            report[field]
+
+
+def test_a_file_of_a_selected_qda_keeps_its_tests(tmp_path):
+    fit = qda(X, G, select=2)
+    fit.save(tmp_path / "fit.json")
+    assert str(summary(load(tmp_path / "fit.json"))) == str(summary(fit))
