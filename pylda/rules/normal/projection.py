@@ -77,7 +77,9 @@ def _allocate(
         constants = (np.log(prior_and_cost.prior) - np.vecdot(centroids, centroids) / 2)[:, None]
 
     if log_joint is not None:
-        log_joint[:] = centroids @ scores + constants
+        (np.multiply if len(scores) == 1 else np.matmul)(centroids, scores, out=log_joint)
+        log_joint += constants
+        return codes  # which are not read
 
     def fill(rows: slice) -> None:
         # BLAS is slow at an outer product.
