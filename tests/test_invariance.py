@@ -3,6 +3,9 @@
 import copy
 import io
 import pickle
+import sqlite3
+import tempfile
+from contextlib import closing
 from functools import cache
 
 import narwhals as nw
@@ -14,6 +17,7 @@ import pytest
 
 import pylda
 from pylda import PyldaWarning, lda, predict, qda
+from pylda.sklearn import LDAClassifier, QDAClassifier, RDAClassifier
 
 NAMES = ["a", "b", "c"]
 
@@ -35,6 +39,18 @@ def chosen(result):
 
 def ordered(values):
     return np.sort(np.asarray(values, dtype=float), axis=0)
+
+
+def from_a_file(fit):
+    with tempfile.TemporaryDirectory() as folder:
+        fit.save(path := f"{folder}/fit.json")
+        return predict(pylda.load(path), NEW[fit.selected]).posterior
+
+
+def by_sql(fit):
+    with closing(sqlite3.connect(":memory:")) as database:
+        NEW[fit.selected].to_sql("t", database, index=False)
+        return pd.read_sql(pylda.scoring_sql(fit, "t"), database).iloc[:, 1:]
 
 
 # Each job is two steps, so that the data can be edited between the call and the reading of its result.
@@ -76,6 +92,11 @@ GROUPED = {
         for name, rule in RULES.items()
     },
     **{name: (lda, read) for name, read in READINGS.items()},
+    **{
+        f"{read.__name__} {name}": (RULES[name], read)
+        for read in (from_a_file, by_sql)
+        for name in ("lda", "qda", "rda")
+    },
     "CV": (lambda *data: qda(*data, CV=True), lambda fit: ordered(fit.posterior)),
     "box_m": (pylda.box_m, lambda test: test.statistic),
     "greedy_wilks": (pylda.greedy_wilks, chosen),
@@ -175,3 +196,16 @@ def test_a_later_edit(job, container):
     for column in columns.values():
         column.sort()
     check(job, result)
+
+
+@pytest.mark.parametrize("formula", [None, "a + b + c"])
+@pytest.mark.parametrize(("name", "kind"), [("lda", LDAClassifier), ("qda", QDAClassifier), ("rda", RDAClassifier)])
+@pytest.mark.filterwarnings("ignore:column 'Unnamed. 0' of .* is a saved index")
+def test_the_form_of_an_estimators_data(name, kind, formula):
+    data, posterior = make(), expected(name)[: len(NEW)]
+    # Without a formula, X is whatever scikit-learn takes for a matrix.
+    for form in FORMS.keys() - (() if formula else ("dict", "records", "narwhals")):
+        rows = FORMS[form](data) if form == "row order" else data
+        x, new = (rows[NAMES], NEW[NAMES]) if form == "row order" else map(FORMS[form], (rows[NAMES], NEW[NAMES]))
+        found = kind(formula).fit(x, rows.g).predict_proba(new)
+        np.testing.assert_allclose(found, posterior, rtol=1e-6, atol=1e-8, err_msg=form)

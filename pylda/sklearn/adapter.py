@@ -93,9 +93,9 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Fit]):
 
     def _predictors(self, X: MatrixLike, reset: bool) -> MatrixLike:
         """X, in a form that the blueprint reads as the fitted X was read. Missing values are found later."""
-        if self.formula is None and not reset and self._is_like_fitted(X):  # so it need not become one array
+        if self.formula is None and not reset and self._is_like_fitted(X):  # so it needs no check, and no copy
             return X
-        frame = None if isinstance(X, np.ndarray) else open_frame(X, "X")
+        frame = open_frame(X, "X")
         if self.formula is None:
             X = X if reset or not self._framed else in_fitted_order(X, self._labels)
             x = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
@@ -114,6 +114,8 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Fit]):
         return labelled.infer_objects() if x.dtype == object else labelled
 
     def _is_like_fitted(self, X: MatrixLike) -> bool:
+        if type(X) is np.ndarray:
+            return not self._framed and X.dtype == float and X.size > 0 and X.shape[1:] == (len(self._labels),)
         if not isinstance(X, pd.DataFrame) or X.empty or not self._framed or not X.columns.equals(self._labels):
             return False
         return all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in X.dtypes)
