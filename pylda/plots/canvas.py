@@ -33,8 +33,8 @@ INK = "0.15"
 _HUES = [(0, 114, 178), (230, 159, 0), (0, 158, 115), (204, 121, 167), (213, 94, 0), (86, 180, 233), (110, 110, 110)]
 _SHADES = np.array(_HUES) / 255
 _COLOURS = np.vstack([_SHADES, 0.55 * _SHADES, 0.6 * _SHADES + 0.4])
-# 10 markers and 21 colours: no pair repeats in 210 groups.
-_MARKERS = "o^sDvP<>p*"
+# 10 markers and 21 colours: no pair repeats in 210 groups. Stars are kept for new cases.
+_MARKERS = "o^sDvP<>pX"
 
 
 class Look(NamedTuple):
@@ -162,10 +162,11 @@ def label_points(
     colours: Sequence[Colour | str],
     avoid: np.ndarray,
     marks: np.ndarray | None = None,
+    on_point: int = 0,
 ) -> None:
     """Write each name near its point, clear of the others, of the dots in `avoid` and of the larger `marks`.
 
-    Call this last: it needs the final layout.
+    The first `on_point` names go on their points, if there is room. Call this last: it needs the final layout.
     """
     from matplotlib.patheffects import withStroke
     from matplotlib.transforms import Bbox
@@ -173,14 +174,14 @@ def label_points(
     ax.figure.canvas.figure.draw_without_rendering()
     scale = ax.figure.dpi / 72
     pixels = ax.transData.transform(points)
-    taken = [Bbox([at - 6 * scale, at + 6 * scale]) for at in pixels]
+    taken = [Bbox([at - 6 * scale, at + 6 * scale]) for at in pixels[on_point:]]
     taken += [Bbox([at - scale, at + scale]) for at in ax.transData.transform(avoid)]
     if marks is not None:
         taken += [Bbox([at - 8 * scale, at + 8 * scale]) for at in ax.transData.transform(marks)]
-    for point, at, name, colour in zip(points, pixels, names, colours, strict=True):
+    for i, (point, at, name, colour) in enumerate(zip(points, pixels, names, colours, strict=True)):
         text = ax.annotate(name, point, (0, 0), textcoords="offset points", ha="center", va="center", **AS_TEXT)
         text.set(fontsize="small", color=colour, zorder=6, in_layout=False)
-        text.set_path_effects([withStroke(linewidth=2, foreground="white")])  # A box would hide the points.
+        text.set_path_effects([withStroke(linewidth=2.5, foreground="white")])  # A box would hide the points.
         half = text.get_window_extent().size / 2 + 1.5 * scale
         # Outward from the origin first, which is along an arrow; then ever farther round and away.
         outward = np.arctan2(*(at - ax.transData.transform((0, 0)))[::-1])
@@ -188,12 +189,14 @@ def label_points(
         around = np.column_stack([np.cos(turns), np.sin(turns)])
         around /= np.abs(around).max(axis=1, keepdims=True)
         offsets = np.vstack([around * (half + gap * scale) for gap in (6.5, 15, 25, 36, 50)])
+        if i < on_point:
+            offsets = np.vstack([[0, 0], half * [0, 1], half * [0, -1], offsets])
         boxes = [Bbox([at + offset - half, at + offset + half]) for offset in offsets]
         inside = [ax.bbox.contains(*box.min) and ax.bbox.contains(*box.max) for box in boxes]
         best = int(np.argmin([box.count_overlaps(taken) + 3 * (not ok) for box, ok in zip(boxes, inside, strict=True)]))
         text.set_position(offsets[best] / scale)
         taken.append(boxes[best])
-        if best >= len(around):
+        if best >= (3 if i < on_point else len(around)):
             line = {"arrowstyle": "-", "color": colour, "linewidth": 0.5}
             ax.annotate("", point, offsets[best] / scale, textcoords="offset points", arrowprops=line, zorder=5)
 
@@ -206,6 +209,16 @@ def positions(argument: str, wanted: object, names: pd.Index) -> list[int]:
     if not wanted or not set(wanted) <= set(known) or len(set(wanted)) < len(wanted):
         raise PyldaError(f"{argument} must name different variables among {listing(known)}, not {listing(wanted)}")
     return [known.index(name) for name in wanted]
+
+
+def strongest(blueprint: Blueprint, strengths: np.ndarray, count: int) -> np.ndarray:
+    """The positions of so many columns, the strongest first. No term gets a second before every other has one."""
+    turns = np.zeros(len(strengths), int)
+    for term in blueprint.terms:
+        if len(own := term.positions) > 1:
+            turns[own] = np.argsort(np.argsort(-strengths[own], kind="stable"))
+    rows = np.lexsort((-strengths, turns))[:count]
+    return rows[np.argsort(-strengths[rows], kind="stable")]
 
 
 def _unquoted(name: object) -> str:

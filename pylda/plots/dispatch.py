@@ -1,14 +1,14 @@
 """`plot`: the picture that suits each kind of fit or result."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import singledispatch
 from inspect import signature
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from pylda import assessment
+from pylda.assessment.importances import Importance
 from pylda.diagnostics import Normality, Outliers
 from pylda.display import Table
 from pylda.distances.nearest import MetricComparison
@@ -18,8 +18,10 @@ from pylda.inference import BoxM, Stepwise
 from pylda.inference.report import Summary
 from pylda.methods.tuning import Tuning
 from pylda.plots.canvas import Axes
+from pylda.plots.fits.intervals import learnt
 from pylda.plots.fits.partitions import MOST_VARIABLES, partimat
-from pylda.plots.fits.scores import plot_lda
+from pylda.plots.fits.projection import has_discriminants, own_axes
+from pylda.plots.fits.scores import plot_scores
 from pylda.plots.results import tables as results
 from pylda.plots.results import validation
 from pylda.plots.results.diagnostics import plot_chi_square
@@ -27,9 +29,6 @@ from pylda.plots.results.metrics import plot_metrics
 from pylda.plots.results.series import plot_series
 from pylda.plots.results.tuning import plot_tuning
 from pylda.plots.style import PanelStyle, apply_frame, check_options
-from pylda.rules.normal.linear import LDA
-from pylda.rules.normal.methods import Linear
-from pylda.rules.rda.fit import RDA
 from pylda.series.bootstrap import SyntheticSeries
 
 
@@ -40,26 +39,29 @@ def plot(result: object, /, **options: object) -> Axes:
     Parameters
     ----------
     result
-        An lda fit gives histograms of one discriminant, or the scores on two. Any other rule gives `partimat`,
-        but an rda of over 10 variables gives the scores of ``lda(shrinkage="auto")`` on its rows. A two-way `table`
-        is drawn too, as is `fit.tuning`, and the results of `confusion`, `error_rate`, `misclassification`,
-        `cross_validate`, `roc`, `calibration`, `confint`, `permutation_test`, `compare_metrics`, `knn_bootstrap`,
-        `summary`, `box_m`, `normality`, `outliers`, `stepwise` and `greedy_wilks`.
+        An lda or a flexda gives histograms of one discriminant, or the scores on two. So does any fit of over 10
+        variables, or with an option for scores, on the discriminants of its own log densities. Any other rule gives
+        `partimat`. A two-way `table` is drawn too, as is `fit.tuning`, and the results of `confusion`, `error_rate`,
+        `misclassification`, `cross_validate`, `roc`, `calibration`, `confint`, `permutation_test`, `composition`,
+        `importance`, `compare_metrics`, `knn_bootstrap`, `summary`, `box_m`, `normality`, `outliers`, `stepwise` and
+        `greedy_wilks`.
     ax : Axes or array of Axes, optional
         Where to draw: one for each panel.
     dimen : int, str or list of str, optional
-        For lda: how many discriminants to show, or their names. More than two give `pairs`. A fit with ``CV=True``
+        For scores: how many discriminants to show, or their names. More than two give `pairs`. A fit with ``CV=True``
         shows held-out scores.
     newdata : frame, dict or matrix, optional
-        For lda: new cases to add, coloured by the groups to which they are allocated.
+        For scores: new cases to add, coloured by the groups to which they are allocated.
     regions : bool
-        For lda: draw the regions that the plotted discriminants give to each group.
+        For scores: draw the regions that the plotted discriminants give to each group.
     arrows : bool or list of str
-        For lda: draw the ten variables that correlate most with the axes, or those named.
+        For scores: draw the ten variables that correlate most with the axes, or those named.
     cost : matrix, optional
         For fits and rules: as in `predict`. It moves the regions and the cut-offs.
     level : float or None
         For fits and rules: the probability within each group's ellipse; None for no ellipses.
+    hull, points : bool
+        For fits: ``hull=True`` draws convex hulls in place of ellipses, and ``points=False`` leaves out the rows.
     col : colours, vector or column name, optional
         For fits and rules: a colour for each group or each row, or another variable to colour the rows by.
     pch, cex
@@ -74,8 +76,8 @@ def plot(result: object, /, **options: object) -> Axes:
         For rules, `compare_metrics` and `knn_bootstrap`: the variables to show.
     densities : dict, optional
         For a rule of one variable: as in `partimat`.
-    k : int, optional
-        For `compare_metrics`: how many neighbours to mark.
+    k, top : int, optional
+        For `compare_metrics`: how many neighbours to mark. For `importance`: how many terms to show; 20 by default.
 
     Returns
     -------
@@ -94,18 +96,17 @@ def plot(result: object, /, **options: object) -> Axes:
 
 
 @plot.register
-def _plot_rda(fit: RDA, /, **options: object) -> Axes:
-    """An rda has no scores. Where its pairs of variables are too many to draw, those of the nearest lda stand in."""
-    if len(fit.blueprint.columns) <= MOST_VARIABLES or "variables" in options or not fit.rows.in_memory:
-        return plot.dispatch(Rule)(fit, **options)
-    select = None if fit.asked.select == "auto" else fit.asked.select
-    linear = LDA.fitted_to(fit.rows, replace(fit.asked, method=Linear(shrinkage="auto"), select=select), fit.CV)
-    title = f"{options.pop('main', None) or ''}\nBy lda(shrinkage='auto'), as an rda has no scores".strip()
-    return plot(linear, main=title, **options)
+def _plot_rule(rule: Rule, /, **options: Any) -> Axes:
+    """Scores, if the fit has its own, if they are asked for, or if it has too many variables to pair."""
+    if (fit := learnt(rule)) and has_discriminants(fit):
+        return plot_scores(fit, **options)
+    if fit and fit.rows.in_memory and not options.keys() & {"variables", "densities"}:
+        asked = options.keys() & {"dimen", "newdata", "arrows", "regions", "nbins", "breaks", "type", "sep"}
+        if asked or own_axes(fit) or len(fit.rows.blueprint.columns) > MOST_VARIABLES:
+            return plot_scores(fit, **options)
+    return partimat(rule, **options)
 
 
-plot.register(LDA, plot_lda)
-plot.register(Rule, partimat)
 plot.register(Summary, lambda report, **options: plot(report.fit, **options))
 
 
@@ -131,6 +132,8 @@ plot.register(assessment.Confusion, _framed(results.plot_confusion))
 plot.register(assessment.ErrorRate, _framed(results.plot_error_rate))
 plot.register(assessment.Misclassification, _framed(results.plot_misclassification))
 plot.register(assessment.PermutationTest, _framed(results.plot_permutations))
+plot.register(assessment.Composition, _framed(results.plot_composition))
+plot.register(Importance, _framed(results.plot_importance))
 plot.register(Stepwise, _framed(results.plot_steps))
 plot.register(BoxM, _framed(results.plot_box_m))
 plot.register(Normality, _framed(plot_chi_square))

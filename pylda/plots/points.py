@@ -8,7 +8,7 @@ import numpy as np
 from pylda.core.moments import Moments, group_rows
 from pylda.core.populations import Population
 from pylda.inputs.arguments import read_number
-from pylda.plots.canvas import AS_TEXT, FEW_GROUPS, INK, Axes, Entry, Look, group_keys, key, swatch
+from pylda.plots.canvas import AS_TEXT, FEW_GROUPS, INK, Axes, Colour, Entry, Look, group_keys, key, swatch, wrapped
 from pylda.plots.style import Appearance
 
 # More points than this only hide each other.
@@ -30,7 +30,7 @@ class Marks(NamedTuple):
         cls, codes: np.ndarray, weights: np.ndarray | None, appearance: Appearance, most: int, small: bool = False
     ) -> "Marks":
         """About `most` of the rows, and every one that has a label."""
-        rows = thinned(codes, len(appearance.groups), most)
+        rows = thinned(codes, len(appearance.groups), most) if appearance.points else np.zeros(0, int)
         if appearance.texts is not None:
             rows = np.union1d(rows, np.flatnonzero(appearance.texts != ""))
         return cls(rows, codes, weights if weights is not None and np.ptp(weights) else None, appearance, small)
@@ -48,6 +48,8 @@ class Marks(NamedTuple):
         return [*group_keys(self.appearance.groups), *colours]
 
     def note(self) -> str:
+        if not self.appearance.points:
+            return ""
         weighted = "" if self.weights is None else "larger points\nweigh more"
         return f"{weighted}\n{thinning_note(len(self.rows), len(self.codes))}".strip()
 
@@ -75,12 +77,14 @@ def thinning_note(shown: int, n: int) -> str:
 
 def point_style(count: int, small: bool = False) -> dict[str, float]:
     """Smaller and fainter points as they grow many."""
-    crowding = float(np.clip(np.log(count / 150) / np.log(MOST_POINTS / 150), 0, 1))
+    crowding = float(np.clip(np.log(max(count, 1) / 150) / np.log(MOST_POINTS / 150), 0, 1))
     return {"s": (26 - 19 * crowding) * (0.6 if small else 1), "alpha": 0.85 - 0.35 * crowding, "linewidths": 0}
 
 
 def draw_points(ax: Axes, xy: np.ndarray, marks: Marks) -> None:
     """One collection for each group, with smaller groups on top. A row with a label is drawn as that text."""
+    if not len(xy):
+        return
     look, sizes, alpha = marks.appearance, marks.sizes(), point_style(len(marks.rows))["alpha"]
     plain = np.ones(len(xy), bool) if look.texts is None else look.texts[marks.rows] == ""
     for group, own in zip(look.groups, group_rows(marks.codes[marks.rows], len(look.groups)), strict=True):
@@ -116,7 +120,7 @@ def mark_errors(ax: Axes, xy: np.ndarray, marks: Marks, wrong: np.ndarray) -> No
 
 
 def error_key(scheme: str) -> Entry:
-    return f"misclassified\n({scheme})", key("o", color="black", markerfacecolor="none")
+    return f"misclassified\n({wrapped(scheme, 20)})", key("o", color="black", markerfacecolor="none")
 
 
 def covariance_roots(moments: Moments) -> list[np.ndarray]:
@@ -133,7 +137,31 @@ def ellipse_radius(level: float) -> float:
     return float(np.sqrt(-2 * np.log1p(-level)))
 
 
-def draw_ellipses(ax: Axes, moments: Moments, pair: Sequence[int], groups: Sequence[Look], level: float | None) -> None:
+def draw_groups(
+    ax: Axes, moments: Moments, pair: list[int], marks: Marks, level: float | None, rows: np.ndarray
+) -> None:
+    """Each group's mean in two columns, and its ellipse or else the hull of its `rows`, which may have gaps."""
+    groups = marks.appearance.groups
+    if marks.appearance.hull:
+        for group, own in zip(groups, group_rows(marks.codes, len(groups)), strict=True):
+            _draw_hull(ax, rows[own][:, pair], group.colour)
+    else:
+        _draw_ellipses(ax, moments, pair, groups, level)
+    draw_centres(ax, moments.means[:, pair], groups, marks.small or len(groups) > FEW_GROUPS)
+
+
+def _draw_hull(ax: Axes, xy: np.ndarray, colour: Colour) -> None:
+    from scipy.spatial import ConvexHull
+
+    if len(xy := xy[~np.isnan(xy).any(axis=1)]) > 3:
+        # Joggled, so that rows on a line have a hull too, and standardised, so that units do not matter to that.
+        xy = xy[ConvexHull((xy - xy[0]) / np.ptp(xy, axis=0).clip(1e-300), qhull_options="QJ").vertices]
+    ax.fill(*xy.T, facecolor=(*colour, 0.12), edgecolor=colour, linewidth=1.1, zorder=1.2, gid="hull")
+
+
+def _draw_ellipses(
+    ax: Axes, moments: Moments, pair: Sequence[int], groups: Sequence[Look], level: float | None
+) -> None:
     """For each group, the ellipse that holds `level` of a normal with its mean and covariance in two columns."""
     from matplotlib.patches import Ellipse
 
@@ -157,12 +185,14 @@ def draw_centres(ax: Axes, centres: np.ndarray, groups: Sequence[Look], small: b
         ax.plot(*centre, marker=group.marker, color=np.multiply(group.colour, 0.5), zorder=4, gid="centroid", **style)
 
 
-def group_outline_keys(level: float | None, centre: str = "group mean") -> list[Entry]:
-    """The legend's entries for `draw_centres` and `draw_ellipses`."""
+def group_outline_keys(level: float | None, hull: bool = False, centre: str = "group mean") -> list[Entry]:
+    """The legend's entries for `draw_groups`."""
     from matplotlib.path import Path
 
     entries: list[Entry] = [(centre, key("o", color=INK, markerfacecolor="none", markersize=10, markeredgewidth=1.4))]
-    if level is not None:
+    if hull:
+        entries.append(("convex hull", key("p", color="0.45", markerfacecolor="0.92", markersize=13)))
+    elif level is not None:
         oval = Path(np.multiply(Path.unit_circle().vertices, [1, 0.5]), Path.unit_circle().codes)
         symbol = key("o", color="0.45", markerfacecolor="none", markersize=17)
         symbol.set_marker(oval)

@@ -14,6 +14,7 @@ from pylda.data import ColumnLike, Groups, Rows, factorize
 from pylda.display import label
 from pylda.errors import PyldaError, listing
 from pylda.fitting.call import UnknownArgument
+from pylda.inputs.arguments import read_flag
 from pylda.plots import canvas
 from pylda.plots.canvas import AS_TEXT, Axes, Colour, Look
 from pylda.plots.fits.regions import Window
@@ -57,6 +58,8 @@ class Style(PanelStyle, total=False):
     pch: ArrayLike | Mapping[object, object] | None
     labels: bool | ArrayLike | Mapping[object, object] | None
     cex: float
+    hull: bool
+    points: bool
 
 
 STYLE = frozenset(Style.__annotations__)
@@ -71,6 +74,8 @@ class Appearance:
     colours: np.ndarray | None = None
     texts: np.ndarray | None = None
     colour_keys: list[tuple[str, Colour]] = field(default_factory=list)
+    hull: bool = False
+    points: bool = True
 
 
 class _Values(NamedTuple):
@@ -79,6 +84,15 @@ class _Values(NamedTuple):
     distinct: pd.Index
     places: np.ndarray
     given_by_row: bool
+
+
+def _values(name: str, distinct: pd.Index, places: np.ndarray, given_by_row: bool) -> _Values:
+    """A missing label is an empty one, as in R. Any other missing value is refused."""
+    if (missing := places < 0).any():
+        if name != "labels":
+            raise PyldaError(f"{name} has a missing value")
+        distinct, places = pd.Index([*distinct, ""], object), np.where(missing, len(distinct), places)
+    return _Values(distinct, places, given_by_row)
 
 
 def check_options(call: str, options: Collection[str], known: Collection[str]) -> None:
@@ -122,13 +136,16 @@ def apply_frame(axes: Sequence[Axes], style: PanelStyle, pad: float | None = Non
 
 
 def read_appearance(style: Style, of: Groups, rows: Rows | None = None) -> Appearance:
-    """Read `col`, `pch`, `labels` and `cex`, for some groups and, if they are in memory, their rows."""
+    """Read how the points and outlines look, for some groups and, if they are in memory, their rows."""
     canvas.require_matplotlib()
     levels, declared, size = of.levels, of.declared, style.get("cex", 1)
     groups = canvas.looks(levels, declared)
     codes = rows.sample("A plot").codes if rows is not None and rows.in_memory else np.zeros(0, int)
     if not isinstance(size, Real) or not 0 < size <= 20:
         raise PyldaError(f"cex must be a number above 0 and at most 20, not {size!r}")
+    hull, points = read_flag("hull", style.get("hull", False)), read_flag("points", style.get("points", True))
+    if hull and not len(codes):
+        raise PyldaError("hull needs the fitted rows, and this rule has none in memory")
 
     def read(name: str, value: object, column: bool = False) -> _Values:
         if isinstance(value, Mapping):
@@ -142,16 +159,19 @@ def read_appearance(style: Style, of: Groups, rows: Rows | None = None) -> Appea
             places, distinct = factorize(_spelt(value) if name == "col" else value, name)
             if len(places) in (len(levels), len(declared)):
                 used = declared.get_indexer(levels) if len(places) == len(declared) else slice(None)
-                if places[used].min() < 0:
-                    raise PyldaError(f"{name} has a missing value")
-                return _Values(distinct, places[used], False)
+                return _values(name, distinct, places[used], False)
         if rows is None or not len(codes) or (not column and len(places) < len(codes)):
+            if column:
+                raise PyldaError(f"{name}={value!r} is {'not a colour, and ' * (name == 'col')}no column is at hand")
             each_row = f", or for each of the {len(codes):,} rows" if len(codes) else ""
             raise PyldaError(f"{name} needs a value for each of the {len(levels)} groups{each_row}")
-        places, distinct = factorize(rows.vector(cast(ColumnLike, _spelt(value)), name), name)
+        try:
+            places, distinct = factorize(rows.vector(cast(ColumnLike, _spelt(value)), name, complete=False), name)
+        except PyldaError as error:
+            raise PyldaError(f"{value!r} is not a colour. {error}") if column and name == "col" else error from None
         by_group = np.zeros(len(levels), int)
         by_group[codes] = places
-        return _Values(distinct, by_group if (by_group[codes] == places).all() else places, True)
+        return _values(name, distinct, by_group if (by_group[codes] == places).all() else places, True)
 
     colours, texts, keys = None, None, []
     if (pch := style.get("pch")) is not None:
@@ -174,14 +194,16 @@ def read_appearance(style: Style, of: Groups, rows: Rows | None = None) -> Appea
         if (count := np.count_nonzero((distinct != "")[places])) > MOST_LABELS:
             raise PyldaError(f"labels can name {MOST_LABELS:,} rows, not {count:,}. Give the others an empty label")
         texts = np.array([canvas.wrapped(text) for text in distinct], object)[places]
-    return Appearance(groups, float(size), colours, texts, keys)
+    return Appearance(groups, float(size), colours, texts, keys, hull, points)
 
 
 def _palette(values: pd.Index, by_row: bool) -> tuple[list[Colour], list[tuple[str, Colour]]]:
     """A colour for each value. The rows' values may be categories, which then need a legend."""
-    if values.dtype.kind in "iuf" and (values % 1 == 0).all() and values.min() >= 0:
+    whole = values.dtype.kind in "iuf" and (values % 1 == 0).all() and values.min() >= 0
+    if whole and (not by_row or values.max() <= len(_R_PALETTE) - (values.min() == 0)):
         first = min(values.min(), 1)  # R's codes count from 1, and pandas' from 0.
-        values = pd.Index([_R_PALETTE[int(value - first) % len(_R_PALETTE)] for value in values])
+        palette = [cast(Colour, _colour(_R_PALETTE[int(value - first) % len(_R_PALETTE)])) for value in values]
+        return palette, list(zip(map(label, values), palette, strict=True)) if by_row else []
     found = [colour for value in values if (colour := _colour(value))]
     # A category may happen to be a colour's one-letter name.
     if len(found) == len(values) and not (by_row and all(len(value) == 1 for value in values)):
@@ -212,6 +234,10 @@ def _colour(name: object) -> Colour | None:
     if not isinstance(name, str):
         return None
     if is_color_like(name):
+        return to_rgb(name)
+    name = "".join(name.lower().split())  # R heeds neither spaces nor case.
+    name = re.sub("^navyblue", "navy", name)
+    if name in CSS4_COLORS:
         return to_rgb(name)
     if grey := re.fullmatch(r"gr[ae]y(\d\d?|100)", name):
         return (int(grey[1]) / 100,) * 3

@@ -111,7 +111,9 @@ def test_the_terms_cover_the_language(formulas):
 
 
 OPTIONS = [(fn, each) for fn in (lda, qda, rda) for each in ({"prior": [0.5, 0, 0.5]}, {"freq": "k"}, {"select": 2})]
-OPTIONS += [(fn, each) for fn in (lda, qda) for each in ({"method": "t"}, {"shrinkage": 0.3}, {"shrinkage": "auto"})]
+OPTIONS += [
+    (fn, each) for fn in (lda, qda) for each in ({"method": "t"}, {"shrinkage": 0.3}, {"shrinkage": "auto"}, {"pca": 2})
+]
 OPTIONS += [(rda, {"gamma": 0.1, "lambda_": 0.5}), (rda, {"gamma": 0.1, "lambda_": 1}), (rda, {"lambda_": 1})]
 
 
@@ -325,3 +327,23 @@ def test_bad_arguments(people):
             scoring_sql(fit, **{"table": "t", "columns": {"A": "c"} if arguments else None, **arguments})
     with pytest.raises(PyldaError, match="not fisher_rule"):
         scoring_sql(fisher_rule("g ~ a", people), "t")
+
+
+def test_a_fit_that_allocates_incomplete_rows_is_refused(people):
+    with pytest.raises(PyldaError, match="na_action='use'"):
+        scoring_sql(lda("g ~ a + c", people, na_action="use"), "t")
+
+
+def test_ordered_numbers_are_their_values(run, people):
+    frame = people.assign(dose=pd.Categorical(people.k * 5, ordered=True))
+    fit = lda("g ~ I(a * dose) + log(dose) + I(dose > 7 * b) + ifelse(a > 0, dose, 0) + I(dose == 5)", frame)
+    assert_scored_as(run(scoring_sql(fit, "t"), frame), fit.predict(frame))
+
+
+@pytest.mark.parametrize(("fn", "options"), [(rda, {}), (lda, {"select": 5}), (qda, {"select": 3})])
+def test_only_the_columns_in_use_are_read(run, fn, options):
+    x, g = np.random.default_rng(0).normal(size=(40, 2100)), np.repeat([0, 1], 20)
+    x[20:, :8] += 1.5
+    frame = pd.DataFrame(x).add_prefix("x")
+    fit = fn(frame, g, **options)
+    assert_scored_as(run(scoring_sql(fit, "t"), frame[fit.selected]), fit.predict(frame))

@@ -19,6 +19,8 @@ G = IRIS.Species.cat.rename_categories(LEVELS).rename("$_$")
     ("draw", "expected"),
     [
         (lambda: plot(lda(X, G), arrows=True), [*LEVELS, *NAMES, G.name]),
+        (lambda: pylda.plot_loadings(lda(X, G)), NAMES),
+        (lambda: plot(pylda.composition(lda(X, G), X, n=20, seed=0)), LEVELS),
         (lambda: pairs(lda(X, G)), LEVELS),
         (lambda: ldahist(X.iloc[:, 0], G), [*LEVELS, NAMES[0]]),
         (lambda: partimat(lda(X, G)), [*LEVELS, *NAMES]),

@@ -11,14 +11,13 @@ from pylda.assessment.fitted import HasFit, check_rule
 from pylda.core.decision import TIE
 from pylda.data import Blueprint
 from pylda.errors import PyldaError, listing, warn
-from pylda.export.expressions import expressions_of
 from pylda.export.sql.densities import MAX_COEFFICIENTS, log_densities
 from pylda.export.sql.query import MAX_COLUMNS, Query, case, double, number, string, total
 from pylda.export.sql.terms import design_columns
 from pylda.fitting.arguments import Cost, read_cost
 from pylda.fitting.fit import SampleRule
 from pylda.fitting.rule import Rule
-from pylda.formula.syntax import Call, Selection, names_in
+from pylda.formula.syntax import Call, Selection, names_in, subtrees
 
 # The largest of this many values is found in one step, by comparing each with the others.
 _HEAT = 6
@@ -67,7 +66,7 @@ def scoring_sql(
     if (form := fit.scoring_form()) is None:
         name = cast(SampleRule, fit).asked.method.name if fit.learnt else type(fit).__name__
         raise PyldaError(f"scoring_sql needs a fit from lda, qda or rda, not {name}")
-    if fit.learnt and cast(SampleRule, fit).rows.origin.na_action == "use":
+    if fit.uses_gaps:
         raise PyldaError(
             "SQL cannot allocate incomplete rows, as a fit with na_action='use' does. Score them with predict, or "
             "write the query for update(fit, na_action='omit')"
@@ -121,7 +120,8 @@ def _sources(blueprint: Blueprint, columns: Mapping[Hashable, str] | None) -> di
         raise PyldaError(f"columns names {listing(sorted(unknown))}, but the variables are {listing(variables)}")
     in_frames = {  # A column's own name may also have a dollar sign in it.
         name: name.partition("$")[2]
-        for tree in expressions_of(blueprint)
+        for coding in blueprint.codings
+        for tree in subtrees(coding.variable)
         if isinstance(tree, Selection) or (isinstance(tree, Call) and tree.function == "$")
         for name in names_in(tree)
     }

@@ -7,7 +7,7 @@ every level, and the SQL looks the result up.
 import copy
 import itertools
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial, reduce
 from typing import cast
 
@@ -28,6 +28,7 @@ from pylda.export.sql.values import (
     coded,
     columns_of,
     is_constant,
+    is_numeric,
     known_number,
     refuse_times,
     same_text,
@@ -193,14 +194,14 @@ class _Translator:
             return truth(query, f"{a} {_SQL_OPERATORS[operator]} {b}")
         if operator in ("+", "-"):
             return Numbers([query.short(f"({a} {operator} {b})") for a, b in _side_by_side(*map(columns_of, sides))])
-        compute = {
+        operations: dict[str, Callable[[str, str], str]] = {
             "*": arithmetic.times,
             "/": arithmetic.divide,
             "^": arithmetic.power,
             "%%": partial(arithmetic.remainder, query),
             "%/%": partial(arithmetic.quotient, query),
-        }[operator]
-        return Numbers([query.short(compute(a, b)) for a, b in _side_by_side(*map(self._named, sides))])
+        }
+        return Numbers([query.short(operations[operator](a, b)) for a, b in _side_by_side(*map(self._named, sides))])
 
     def _compared(self, value: SqlValue, other: SqlValue) -> str:
         x = known_number(self.query, value)
@@ -266,7 +267,7 @@ class _Translator:
             if any(map(_is_labelled, sides)):
                 return Labels(query.named(case(zip(conditions, map(_text, sides), strict=True))), "text")
             chosen = case(zip(conditions, (columns_of(side)[0] for side in sides), strict=True))
-            logical = all(isinstance(side, Codes | Factor) for side in sides)
+            logical = all(isinstance(side, Codes | Factor) and side.kind == "logical" for side in sides)
             return truth(query, chosen) if logical else Numbers([double(chosen)])
         x = named["x"]
         if name == "is.na":
@@ -347,8 +348,10 @@ def _side_by_side(*sides: list[str]) -> list[tuple[str, ...]]:
 
 
 def _is_labelled(value: SqlValue) -> bool:
-    if isinstance(value, Numbers | Codes | Labels):
-        return not isinstance(value, Numbers) and value.kind != "logical"
+    if isinstance(value, Codes):
+        return not is_numeric(value)
+    if isinstance(value, Numbers | Labels):
+        return isinstance(value, Labels) and value.kind != "logical"
     return is_labels(value)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from pylda.errors import PyldaError
 from pylda.export.sql.arithmetic import known
 from pylda.export.sql.query import IN_SQLITE, Query, case, double, number, string, switch
-from pylda.inputs.factors import Kind
+from pylda.inputs.factors import Factor, Kind
 from pylda.inputs.labels import label, match_labels
 from pylda.inputs.values import Value, numbers
 
@@ -98,12 +98,20 @@ def is_constant(value: SqlValue) -> bool:
     return not isinstance(value, Numbers | Codes | Labels)
 
 
+def is_numeric(value: Codes) -> bool:
+    """Whether a factor's labels stand for numbers, as ordered numbers do."""
+    return Factor(np.zeros(0, int), value.levels, value.kind).numeric
+
+
 def columns_of(value: SqlValue) -> list[str]:
     """A value as numbers, with 1 for true."""
     if isinstance(value, Numbers):
         return value.columns
     if isinstance(value, Codes) and value.kind == "logical":
         return [double(value.sql)]
+    if isinstance(value, Codes) and is_numeric(value):
+        found = numbers(Factor(np.arange(len(value.levels)), value.levels, value.kind))
+        return [double(switch(value.sql, ((str(code), number(each)) for code, each in enumerate(found))))]
     if isinstance(value, Codes | Labels):
         raise PyldaError("its labels would have to be compared or computed with as text, which engines do differently")
     return [number(each) for each in numbers(value)[:1].ravel().tolist()]

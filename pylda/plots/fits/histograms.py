@@ -73,7 +73,7 @@ def ldahist(
     """
     if (values is None) == (data is None) or (groups is None) == (g is None):
         raise TypeError("ldahist takes values and groups, or data and g")
-    check_options("ldahist", style, STYLE - {"pch", "cex", "labels"})
+    check_options("ldahist", style, STYLE - {"pch", "cex", "labels", "hull", "points"})
     read_window(style)
     values, groups = data if values is None else values, g if groups is None else groups
     x, names, _ = numeric_matrix(values.to_frame() if isinstance(values, pd.Series) else values, "values")

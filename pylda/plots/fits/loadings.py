@@ -1,6 +1,7 @@
 """What each variable contributes to an lda fit's discriminants."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import Literal
 
@@ -11,7 +12,8 @@ from pylda.fitting.rule import require_fit
 from pylda.inference.coefficients import standardized_and_structure
 from pylda.plots import canvas
 from pylda.plots.canvas import AS_TEXT, INK, Axes
-from pylda.plots.fits.scores import MOST_PAIRED, Dimen, axis_titles, read_dimen
+from pylda.plots.fits.projection import axis_titles
+from pylda.plots.fits.scores import MOST_PAIRED, Dimen, read_dimen
 from pylda.plots.style import apply_frame
 from pylda.rules.normal.linear import LDA
 
@@ -36,7 +38,8 @@ def plot_loadings(
     """Draw each variable's loading on an lda fit's discriminants, with one panel for each discriminant.
 
     Up to 30 variables get a bar each, the strongest first. More are drawn as a curve if their names are a series of
-    numbers, as the wavelengths of a spectrum are. Otherwise the strongest 30 are shown.
+    numbers, as the wavelengths of a spectrum are. Otherwise the strongest 30 are shown, in turns by term, so that one
+    factor's indicators do not crowd out the rest.
 
     Parameters
     ----------
@@ -66,24 +69,27 @@ def plot_loadings(
     """
     fit = require_fit("plot_loadings", fit, LDA)
     check_choice("type", type, _KINDS)
-    if len(chosen := read_dimen(fit, dimen, 2)) > MOST_PAIRED:
+    if len(chosen := read_dimen(fit.axes, dimen, 2)) > MOST_PAIRED:
         raise PyldaError(f"plot_loadings can show {MOST_PAIRED} discriminants, not {len(chosen):,}: choose with dimen")
     values = fit.axes.scaling if type == "raw" else standardized_and_structure(fit)[type == "structure"]
     values, names = np.nan_to_num(values[:, chosen]), canvas.variable_names(fit.blueprint)
     whole = canvas.variable_names(fit.rows.blueprint)
-    if top is None and len(names) > _USUAL_BARS and (at := _series(whole)) is not None:
+    plain = not any(coding.levels for coding in fit.rows.blueprint.codings)  # A factor's levels are no series.
+    if top is None and len(names) > _USUAL_BARS and plain and (at := _series(whole)) is not None:
         curves = np.full((len(whole), len(chosen)), np.nan)  # Variables that the fit left out are gaps.
         curves[slice(None) if fit.columns is None else fit.columns] = values
         axes = _draw_curves(at, curves, f"Variable ({whole[0]} to {whole[-1]})", _KINDS[type], ax)
     else:
         count = _USUAL_BARS if top is None else check_count("top", top, most=MOST_BARS)
-        rows = np.argsort(-np.linalg.norm(values * fit.axes.svd[chosen], axis=1), kind="stable")[:count]
+        rows = canvas.strongest(fit.blueprint, np.linalg.norm(values * fit.axes.svd[chosen], axis=1), count)
         axes = _draw_bars([names[row] for row in rows], values[rows], _KINDS[type], ax)
         axes[0].set_ylabel(f"The strongest {count} of {len(names):,} variables" if count < len(names) else "")
-    for one, title, axis in zip(axes, axis_titles(fit, chosen), chosen, strict=True):
+    for one, title, axis in zip(axes, axis_titles(fit.axes, chosen), chosen, strict=True):
         order = np.argsort(fit.axes.centroids[:, axis])
         low, high = (canvas.wrapped(level) for level in fit.groups.levels[order[[0, -1]]])
-        one.set_title(f"{title}: low for {low}, high for {high}", fontsize="medium", wrap=True, **AS_TEXT)
+        # matplotlib's own wrapping would read dollar signs as mathematics.
+        room = max(int(one.bbox.width / one.figure.dpi * 14), 24)
+        one.set_title(textwrap.fill(f"{title}: low for {low}, high for {high}", room), fontsize="medium", **AS_TEXT)
     apply_frame(axes, {"main": main})
     return canvas.one_or_all(axes)
 

@@ -22,7 +22,7 @@ from pylda.fitting.fit import SampleRule
 from pylda.fitting.rule import Rule, fit_if_any
 from pylda.methods.choosing import Choosing
 from pylda.methods.method import fit_model
-from pylda.methods.refits import refitted_densities
+from pylda.methods.refits import left_out_scheme, refitted_densities
 from pylda.plots import canvas, points
 from pylda.plots.canvas import Axes, Entry, Look
 from pylda.plots.fits.intervals import learnt, plot_intervals
@@ -114,7 +114,7 @@ def partimat(
         For one variable: the true distributions, in place of the rule's own, as in `misclassification`.
     ax : Axes or array of Axes, optional
         One for each panel.
-    col, pch, cex, labels, main
+    col, pch, cex, labels, hull, points, main
         As in `plot`. A single panel also takes `xlim`, `ylim`, `xlab` and `ylab`.
 
     Returns
@@ -140,6 +140,8 @@ def partimat(
     chosen = list(range(len(columns))) if variables is None else canvas.positions("variables", variables, columns)
     layout = _Layout(points.read_level(level), read_window(style), len(chosen) > 2)
     if len(columns) == 1:
+        if appearance.hull:
+            raise PyldaError("hull is for two variables, and this rule has one")
         ax = plot_intervals(
             rule, None if densities is None else read_truth(densities), appearance, layout.window[0], ax
         )
@@ -176,10 +178,10 @@ def _draw(rule: Rule, chosen: list[int], appearance: Appearance, layout: _Layout
     if (fit := learnt(rule)) and fit.rows.in_memory:
         panels, entries, note = _panels_of_rows(fit, chosen, appearance, layout)
     elif fit and (fit.method.needs_only_moments or not fit.model.populations()):
-        panels = [_panel_of_moments(fit, pair, groups, layout) for pair in pairs]
+        panels = [_panel_of_moments(fit, pair, appearance, layout) for pair in pairs]
     else:
         panels = [_known_panel(rule, pair, groups, layout) for pair in pairs]
-        entries = [*canvas.group_keys(groups), *points.group_outline_keys(layout.level, "group median")]
+        entries = [*canvas.group_keys(groups), *points.group_outline_keys(layout.level, centre="group median")]
     if rule.prior_and_cost.cost is not None:
         note = f"regions of least\nexpected cost\n{note}".strip()
     columns = len(pairs) if len(pairs) <= 3 else int(np.ceil(np.sqrt(len(pairs))))
@@ -201,48 +203,65 @@ def _panels_of_rows(
     sample, groups, names = rule.sample("A plot"), appearance.groups, rule.blueprint.columns
     most = _MOST_POINTS // (3 if layout.small or len(groups) > canvas.FEW_GROUPS else 1)
     marks, n = points.Marks.of(sample.codes, sample.weights, appearance, most, layout.small), len(sample.codes)
-    method, used = Choosing(rule.method.method), np.arange(n)
-    if not method.needs_only_moments:
+    method, used = _for_pairs(rule), np.arange(n)
+    if not method.needs_only_moments and (rule.CV or len(names) > 2 or rule.asked.method.holds_rows):
         used = np.union1d(points.thinned(sample.codes, len(groups), MOST_LEARNT), marks.rows if rule.CV else used[:0])
+    scheme = left_out_scheme(method, sample.take(used), rule.rows.origin.by) if rule.CV else "resubstitution"
+    kind = {"resubstitution": "Apparent", "leave-one-out": "Leave-one-out"}.get(scheme, "Held-out")
 
     def panel(pair: list[int]) -> _Panel:
         whole = replace(sample, x=sample.x.narrowed(pair), blueprint=Blueprint.for_variables(list(names[pair])))
-        moments, part = whole.moments(True), whole if len(used) == n else whole.take(used)
-        model, xy = fit_model(method, part), whole.x.block(marks.rows)
+        values, kept, shown = whole.x.block(), used, marks
+        if sample.gaps:  # A row needs one of the two values to be judged, and both to be drawn.
+            gaps = np.isnan(values).sum(axis=1)
+            kept, shown = used[gaps[used] < 2], marks._replace(rows=marks.rows[gaps[marks.rows] == 0])
+        part, xy, moments = whole if len(kept) == n else whole.take(kept), values[shown.rows], whole.moments(True)
+        itself = pair == list(range(len(names))) and len(used) == n
+        model = rule.model if itself else fit_model(method, part)
         if rule.CV:
             densities = refitted_densities(method, part, leave_one_out=True)
             wrong = decision.allocate(part.x, densities, rule.prior_and_cost, part.blueprint.columns) != part.codes
-            outlined = wrong[used.searchsorted(marks.rows)]
+            outlined = wrong[kept.searchsorted(shown.rows)]
         else:
             wrong = rule.allocate(part.x, model) != part.codes
-            outlined = rule.allocate(Columns.of(xy), model) != sample.codes[marks.rows]
-        title = f"{'Leave-one-out' if rule.CV else 'Apparent'} error {np.average(wrong, weights=part.weights):.1%}"
+            outlined = rule.allocate(Columns.of(xy), model) != sample.codes[shown.rows]
 
         def overlay(ax: Axes) -> None:
-            points.draw_points(ax, xy, marks)
-            points.mark_errors(ax, xy, marks, outlined)
-            _draw_groups(ax, moments, groups, layout)
-            ax.set_title(title, fontsize="medium")
+            points.draw_points(ax, xy, shown)
+            points.mark_errors(ax, xy, shown, outlined)
+            points.draw_groups(ax, moments, [0, 1], shown, layout.level, values)
+            ax.set_title(f"{kind} error {np.average(wrong, weights=part.weights):.1%}", fontsize="medium")
 
         # The ellipses are covered too, but not the huge ones of tiny groups.
-        corners = _corners(moments, layout.level or 0)[moments.counts >= 10]
-        return _Panel(_regions(rule, model, np.vstack([xy, *corners]), layout), overlay)
+        corners = _corners(moments, 0 if appearance.hull else layout.level or 0)[moments.counts >= 10]
+        covered = xy if appearance.points and len(xy) and not appearance.hull else values
+        return _Panel(_regions(rule, model, np.vstack([covered, *corners]), layout), overlay)
 
-    entries = [*marks.keys(), *points.group_outline_keys(layout.level), points.error_key(rule.scheme)]
+    entries = [*marks.keys(), *points.group_outline_keys(layout.level, appearance.hull)]
+    entries += [points.error_key(scheme)] * appearance.points
     note = marks.note() + (f"\n{len(used):,} rows fitted" if len(used) < n else "")
-    return [panel(list(pair)) for pair in combinations(chosen, 2)], entries, note
+    note += "\nrows with a gap\nare not drawn" * sample.gaps
+    return [panel(list(pair)) for pair in combinations(chosen, 2)], entries, note.strip()
 
 
-def _panel_of_moments(rule: SampleRule, pair: list[int], groups: list[Look], layout: _Layout) -> _Panel:
+def _for_pairs(rule: SampleRule) -> Choosing:
+    """The fit's method, less its selection of variables or components."""
+    method = rule.method.method
+    return Choosing(replace(method, pca=None) if getattr(method, "pca", None) else method)  # type: ignore[type-var]
+
+
+def _panel_of_moments(rule: SampleRule, pair: list[int], appearance: Appearance, layout: _Layout) -> _Panel:
     """A refit to a pair of variables, for a fit that has no rows to draw."""
     moments, blueprint = rule.moments.narrowed(pair), Blueprint.for_variables(list(rule.blueprint.columns[pair]))
     model = rule.model
     if pair != list(range(len(rule.blueprint.columns))):
         if not rule.method.needs_only_moments:
             rule.rows.sample("A refit to each pair of variables")  # This refuses, and says why there are no rows.
-        model = Choosing(rule.method.method).from_moments(moments, rule.groups.levels, blueprint)
+        model = _for_pairs(rule).from_moments(moments, rule.groups.levels, blueprint)
     corners = np.vstack(list(_corners(moments, max(layout.level or 0, 0.98))))
-    return _Panel(_regions(rule, model, corners, layout), lambda ax: _draw_groups(ax, moments, groups, layout))
+    marks = points.Marks(np.zeros(0, int), np.zeros(0, int), None, appearance, layout.small)
+    regions = _regions(rule, model, corners, layout)
+    return _Panel(regions, lambda ax: points.draw_groups(ax, moments, [0, 1], marks, layout.level, corners))
 
 
 def _corners(moments: Moments, level: float) -> np.ndarray:
@@ -254,11 +273,6 @@ def _corners(moments: Moments, level: float) -> np.ndarray:
 
 def _regions(rule: Rule, model: Model, covered: np.ndarray, layout: _Layout) -> Map:
     return survey(lambda xy: rule.allocate(Columns.of(xy), model), covering(covered, layout.window), layout.small)
-
-
-def _draw_groups(ax: Axes, moments: Moments, groups: list[Look], layout: _Layout) -> None:
-    points.draw_ellipses(ax, moments, [0, 1], groups, layout.level)
-    points.draw_centres(ax, moments.means, groups, layout.small)
 
 
 def _known_panel(rule: Rule, pair: list[int], groups: list[Look], layout: _Layout) -> _Panel:

@@ -1,28 +1,34 @@
-"""The scores that a plot of an lda fit shows: those of its rows, or held-out ones if it was cross-validated."""
+"""The scores that a plot shows: an lda's discriminants, or for any other fit those of its own log densities."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from pylda.core.columns import Columns
+from pylda.core.decision import BlockDensities, densities_of, map_blocks
 from pylda.core.model import Model, unwrapped
 from pylda.core.moments import Moments, group_moments
-from pylda.core.pooled import discriminants
+from pylda.core.pooled import Discriminants, Pooled, density_axes, discriminants
+from pylda.core.whitening import whitening
 from pylda.data import Sample
 from pylda.errors import PyldaError
-from pylda.methods.refits import without_each, without_one_case
+from pylda.fitting.fit import SampleRule
+from pylda.inference.coefficients import standardized_and_structure
+from pylda.methods.refits import DEFAULT_FOLDS, folds_scheme, left_out_folds, without_each, without_one_case
 from pylda.methods.splits import deal, rows_of
-from pylda.rules.normal.linear import LDA
-from pylda.rules.normal.projection import project
+from pylda.plots.canvas import wrapped
+from pylda.plots.points import thinned
+from pylda.rules.normal.linear import LDA, axis_names
+from pylda.rules.normal.projection import expected_rows, project
 
-_FOLDS = 10
-# Up to this size, a refit without each row takes well under a second.
-_MOST_ROWS, _MOST_COLUMNS = 300, 60
+# Up to this size, a refit without each row or unit takes well under a second.
+_MOST_REFITS, _MOST_COLUMNS = 300, 60
 
 
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """Scores on some of the discriminants, their groups' `moments`, and a `caption` that says which scores they are.
+class Scores(NamedTuple):
+    """The fitted rows' scores, their groups' `moments`, and a `caption` that says which scores they are.
 
     A fit without rows in memory has only the moments.
     """
@@ -34,58 +40,203 @@ class Scores:
     caption: str
 
 
-def scores_of(fit: LDA, chosen: list[int]) -> Scores:
-    axes, groups = fit.axes, len(fit.groups.levels)
-    if not fit.rows.in_memory:
-        known = fit.moments
-        roots = tuple(root @ axes.scaling[:, chosen] for root in known.roots)
-        moments = Moments(known.counts, axes.centroids[:, chosen], roots, known.weights)
-        caption = "Normal groups with the fitted means and covariance"
-        return Scores(np.empty((0, len(chosen))), np.empty(0, int), None, moments, caption)
-    sample = fit.sample("A plot")
-    if fit.CV:
-        values, scheme = _held_out(fit, max(chosen) + 1)
-        values, caption = values[:, chosen], f"Held-out scores ({scheme})"
-    else:
-        values = project(sample.x, axes.centre, axes.scaling[:, chosen], fit.blueprint.columns)
-        # With few rows for each variable, even noise looks separated.
-        crowded = 5 * len(fit.rows.blueprint.columns) > fit.moments.total
-        caption = "Training scores, which overstate the separation: CV=True shows held-out ones" if crowded else ""
-    moments = group_moments(
-        Columns.of(values), sample.codes, groups, separate=True, weights=sample.weights, frequencies=sample.frequencies
-    )
-    if not fit.CV:  # A robust fit's centroids are not the scores' means.
-        moments = replace(moments, means=axes.centroids[:, chosen])
+@dataclass(frozen=True, eq=False)
+class LinearView:
+    """An lda's rows on its discriminants. Each method takes the positions of the `chosen` ones."""
+
+    fit: LDA
+
+    @property
+    def axes(self) -> Discriminants:
+        return self.fit.axes
+
+    def titles(self, chosen: list[int]) -> list[str]:
+        return axis_titles(self.axes, chosen)
+
+    def place(self, x: Columns) -> np.ndarray:
+        """The scores of any rows."""
+        fit = self.fit
+        return _projected(fit.model, self.axes, fit.prior_and_cost.prior, x, lambda: fit.moments)
+
+    def log_densities(self, chosen: list[int]) -> Callable[[np.ndarray], np.ndarray]:
+        """The densities of scores, by the chosen discriminants alone."""
+        return replace(self.axes, centroids=self.axes.centroids[:, chosen]).log_densities
+
+    def structure(self, scores: Scores, chosen: list[int]) -> np.ndarray:
+        """Each column's correlation with each axis, within groups."""
+        return standardized_and_structure(self.fit)[1][:, chosen]
+
+    def scores(self, chosen: list[int]) -> Scores:
+        fit, centroids = self.fit, self.axes.centroids[:, chosen]
+        if not fit.rows.in_memory:
+            roots = tuple(root @ self.axes.scaling[:, chosen] for root in fit.moments.roots)
+            moments = Moments(fit.moments.counts, centroids, roots, fit.moments.weights)
+            caption = "Normal groups with the fitted means and covariance"
+            return Scores(np.empty((0, len(chosen))), np.empty(0, int), None, moments, caption)
+        if fit.CV:
+            values, scheme = self._held_out(max(chosen) + 1)
+            return _of_rows(fit, values[:, chosen], scheme)
+        found = _of_rows(fit, self.place(fit.sample("A plot").x)[:, chosen])
+        return found._replace(moments=replace(found.moments, means=centroids))  # A robust fit's are not the means.
+
+    def _held_out(self, count: int) -> tuple[np.ndarray, str]:
+        """Each row's first `count` scores under a fit without it, in which any selection and tuning were repeated."""
+        fit, sample = self.fit, self.fit.rows.sample("A plot")
+        (n, p), together = sample.x.shape, left_out_folds(fit.method, sample)
+        refits = n if together is None else len(together)
+        quick = fit.method.needs_only_moments and refits <= _MOST_REFITS and p <= _MOST_COLUMNS
+        if quick or refits <= 2 * DEFAULT_FOLDS:
+            folds, scheme = together or rows_of(np.arange(n)), fit.held_out_scheme()
+        else:
+            folds = together = rows_of(deal(sample, DEFAULT_FOLDS))
+            scheme = folds_scheme(len(folds), fit.rows.origin.by)
+        models = (
+            without_each(fit.method, sample, folds) if together else without_one_case(fit.method, sample, np.arange(n))
+        )
+        values = np.empty((n, count))
+        try:
+            for rows, model in zip(folds, models, strict=True):
+                values[rows] = self._aligned_scores(model, sample, rows, count)
+        except PyldaError as error:
+            raise PyldaError(f"held-out scores need a refit, but {error}. Plot update(fit, CV=False)") from None
+        return values, scheme
+
+    def _aligned_scores(self, refitted: Model, sample: Sample, rows: np.ndarray, count: int) -> np.ndarray:
+        """Scores on a refit's first axes, turned or reflected so that its centroids lie nearest to the fit's."""
+        inner, columns = unwrapped(refitted)
+        if (model := inner.linear_form()) is None:  # No variable was selected.
+            return np.zeros((len(rows), count))
+        prior = self.fit.prior_and_cost.prior * (model.counts > 0)
+        prior /= prior.sum()
+        axes, target = (
+            discriminants(model, prior, 1, self.fit.options().tol).first(count),
+            self.axes.centroids[:, :count],
+        )
+        left, _, right = np.linalg.svd(axes.centroids.T * prior @ target, full_matrices=False)
+        x = sample.x.take(rows).narrowed(columns)
+
+        def moments() -> Moments:
+            return sample.take(np.delete(np.arange(len(sample.codes)), rows)).narrowed(columns).moments(False)
+
+        return _projected(model, axes, prior, x, moments) @ left @ right + prior @ target
+
+
+@dataclass(frozen=True, eq=False)
+class DensityView:
+    """The same for any other fit: the `axes` of its log densities, and the fitted rows' `densities`.
+
+    Those were held out by the `scheme`, if there is one. For two groups the one axis may be the `log_odds`.
+    """
+
+    fit: SampleRule
+    axes: Discriminants
+    densities: np.ndarray
+    scheme: str | None
+    log_odds: bool = False
+
+    @classmethod
+    def of(cls, fit: SampleRule) -> "DensityView":
+        sample, prior = fit.rows.sample("A plot of scores"), fit.prior_and_cost.prior
+        axes, densities = own_axes(fit) or (None, None)
+        scheme = fit.held_out_scheme() if fit.CV or axes else None
+        if fit.CV:
+            densities = fit.decision().log_joint - np.log(np.where(prior > 0, prior, 1))
+        elif densities is None:
+            densities = _mapped(fit, sample.x.narrowed(fit.columns), densities_of(fit.model))
+        densities = _finite(densities)
+        log_odds = axes is None and np.count_nonzero(prior) == len(prior) == 2
+        axes = axes or density_axes(densities, sample.codes, sample.weights, prior)
+        if not axes.rank:
+            raise PyldaError("there are no scores to draw: this fit gives every row the same posteriors")
+        if log_odds:
+            axes = replace(axes, centre=-np.log(prior), scaling=np.array([[-1.0], [1.0]]))
+        return cls(fit, axes, densities, scheme, log_odds)
+
+    def titles(self, chosen: list[int]) -> list[str]:
+        if self.log_odds:
+            return [f"Log odds of {wrapped(self.fit.groups.levels[1])}"]
+        return axis_titles(self.axes, chosen)
+
+    def place(self, x: Columns) -> np.ndarray:
+        return (_finite(_mapped(self.fit, x, densities_of(self.fit.model))) - self.axes.centre) @ self.axes.scaling
+
+    def log_densities(self, chosen: list[int]) -> Callable[[np.ndarray], np.ndarray]:
+        """The fit's own densities, which all the axes together determine."""
+        if len(chosen) < len(self.axes.svd):
+            raise PyldaError(
+                f"this fit's regions need all its {len(self.axes.svd)} axes, so they cannot be drawn on {len(chosen)}. "
+                "partimat draws those of two variables"
+            )
+        gaps, scores = self.densities - self.axes.centre, self.scores(chosen).values
+        slopes = np.linalg.lstsq(scores, gaps - gaps.mean(axis=1, keepdims=True))[0]
+        return lambda at: at @ slopes + self.axes.centre
+
+    def structure(self, scores: Scores, chosen: list[int]) -> np.ndarray:
+        rows = thinned(scores.codes, len(scores.moments.counts))
+        sample, p = self.fit.sample("A plot").filled().take(rows), len(self.fit.blueprint.columns)
+        gaps = np.hstack([sample.x.block() - self.fit.moments.means[sample.codes], scores.values[rows]])
+        gaps[:, p:] -= scores.moments.means[sample.codes]
+        gaps *= 1 if sample.weights is None else np.sqrt(sample.weights)[:, None]
+        gaps /= np.linalg.norm(gaps, axis=0).clip(1e-300)
+        return gaps[:, :p].T @ gaps[:, p:]
+
+    def scores(self, chosen: list[int]) -> Scores:
+        return _of_rows(self.fit, (self.densities - self.axes.centre) @ self.axes.scaling[:, chosen], self.scheme)
+
+
+View = LinearView | DensityView
+
+
+def view_of(fit: SampleRule) -> View:
+    return LinearView(cast(LDA, fit)) if has_discriminants(fit) else DensityView.of(fit)
+
+
+def has_discriminants(fit: SampleRule) -> bool:
+    """Whether a fit has `axes` in its own columns, as an lda has."""
+    return hasattr(fit, "axes") and not hasattr(fit.model, "canonical")
+
+
+def own_axes(fit: SampleRule) -> tuple[Discriminants, np.ndarray] | None:
+    """What a model's optional ``canonical()`` gives: axes of its log densities, and its rows' held-out ones."""
+    return fit.model.canonical() if hasattr(fit.model, "canonical") else None
+
+
+def axis_titles(axes: Discriminants, chosen: list[int]) -> list[str]:
+    """The discriminants' names, with their proportions of trace if there are several."""
+    names, squares = axis_names(axes.rank), axes.svd[: axes.rank] ** 2
+    return [f"{names[j]} ({squares[j] / squares.sum():.1%})" if len(names) > 1 else names[j] for j in chosen]
+
+
+def _projected(
+    model: Pooled, axes: Discriminants, prior: np.ndarray, x: Columns, moments: Callable[[], Moments]
+) -> np.ndarray:
+    """Scores. A row with gaps gets those that it is expected to have, given its values and not its group."""
+    names = range(x.shape[1])
+    scores = project(x, axes.centre, axes.scaling, names) if axes.rank else np.zeros((x.shape[0], 0))
+    if len(rows := np.flatnonzero(np.isnan(scores).any(axis=1))):
+        if not model.invertible:
+            model = replace(model, whitening=whitening(moments(), model.dof, 0, shrinkage=1e-7))
+        block = x.take(rows).block()
+        block = expected_rows(model, prior, block, model.log_densities_with_gaps(block.copy()))
+        scores[rows] = (block - axes.centre) @ axes.scaling
+    return scores
+
+
+def _mapped(fit: SampleRule, x: Columns, densities: BlockDensities) -> np.ndarray:
+    return map_blocks(x, densities, len(fit.groups.levels), fit.blueprint.columns)
+
+
+def _finite(log_densities: np.ndarray) -> np.ndarray:
+    """A group with no density at a row, as one without a vote, is put at a hundredth of the least of the others."""
+    absent = np.isneginf(log_densities)
+    return np.where(absent, np.where(absent, np.inf, log_densities).min(axis=1)[:, None] - np.log(100), log_densities)
+
+
+def _of_rows(fit: SampleRule, values: np.ndarray, scheme: str | None = None) -> Scores:
+    sample, caption = fit.rows.sample("A plot"), f"Held-out scores ({scheme})" if scheme else ""
+    # With few rows or units for each variable, even noise looks separated.
+    cases = fit.moments.total if sample.units is None else sample.units.max() + 1
+    if not scheme and 5 * sample.x.shape[1] > cases:
+        caption = "Training scores, which overstate the separation: CV=True shows held-out ones"
+    moments = replace(sample, x=Columns.of(values), gaps=False).moments(True)
     return Scores(values, sample.codes, sample.weights, moments, caption)
-
-
-def _held_out(fit: LDA, count: int) -> tuple[np.ndarray, str]:
-    """Each row's first `count` scores under a fit without it, in which any selection and tuning were repeated."""
-    sample = fit.rows.sample("A plot")
-    n, p = sample.x.shape
-    if n <= _FOLDS or (fit.method.needs_only_moments and n <= _MOST_ROWS and p <= _MOST_COLUMNS):
-        folds, scheme = rows_of(np.arange(n)), "leave-one-out"
-        models = without_one_case(fit.method, sample, np.arange(n))
-    else:
-        folds = rows_of(deal(sample, _FOLDS))
-        models, scheme = without_each(fit.method, sample, folds), f"{len(folds)} folds"
-    values = np.empty((n, count))
-    try:
-        for rows, model in zip(folds, models, strict=True):
-            values[rows] = _aligned_scores(fit, model, sample.take(rows), count)
-    except PyldaError as error:
-        raise PyldaError(f"held-out scores need a refit, but {error}. Plot update(fit, CV=False)") from None
-    return values, scheme
-
-
-def _aligned_scores(fit: LDA, refitted: Model, held: Sample, count: int) -> np.ndarray:
-    """Scores on a refit's first axes, turned or reflected so that its centroids lie nearest to the fit's."""
-    inner, columns = unwrapped(refitted)
-    if (model := inner.linear_form()) is None:  # No variable was selected.
-        return np.zeros((len(held.codes), count))
-    prior = fit.prior_and_cost.prior * (model.counts > 0)
-    prior /= prior.sum()
-    axes, target = discriminants(model, prior, 1, fit.options().tol).first(count), fit.axes.centroids[:, :count]
-    left, _, right = np.linalg.svd(axes.centroids.T * prior @ target, full_matrices=False)
-    turn, x = left @ right, held.x if columns is None else held.x.narrowed(columns)
-    return project(x, axes.centre, axes.scaling @ turn, held.blueprint.columns) + prior @ target

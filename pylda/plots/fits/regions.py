@@ -36,7 +36,7 @@ def with_cost(rule: R, cost: Cost) -> R:
 
 def covering(rows: np.ndarray, window: Window = (None, None)) -> np.ndarray:
     """The limits of each of two columns: those of the `window`, or else a little beyond the rows."""
-    low, high = rows.min(axis=0), rows.max(axis=0)
+    low, high = np.nanmin(rows, axis=0), np.nanmax(rows, axis=0)
     margin = 0.06 * np.where(high > low, high - low, 1)
     return np.array([window[j] or (low[j] - margin[j], high[j] + margin[j]) for j in range(2)])
 

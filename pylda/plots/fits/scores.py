@@ -1,8 +1,8 @@
-"""An lda fit's rows on its discriminants."""
+"""A fit's rows on its discriminants."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias, Unpack, cast
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias, Unpack
 
 import numpy as np
 import pandas as pd
@@ -10,27 +10,29 @@ import pandas as pd
 from pylda.core.columns import Columns
 from pylda.core.decision import allocate, of_block
 from pylda.core.moments import group_rows
+from pylda.core.pooled import Discriminants
 from pylda.core.regions import find_regions
-from pylda.data import NewData
+from pylda.data import NewData, RowLabels
 from pylda.data.no_rows import is_sized
 from pylda.errors import PyldaError, check_count, listing
 from pylda.fitting.arguments import Cost
-from pylda.fitting.rule import require_fit
-from pylda.inference.coefficients import standardized_and_structure
+from pylda.fitting.fit import SampleRule
+from pylda.fitting.rule import joined, require_fit
 from pylda.inputs.arguments import read_flag
 from pylda.plots import canvas, points
 from pylda.plots.canvas import INK, Axes, Colour, Entry, Look
 from pylda.plots.fits import histograms
 from pylda.plots.fits.histograms import Kind
-from pylda.plots.fits.projection import Scores, scores_of
+from pylda.plots.fits.projection import Scores, View, view_of
 from pylda.plots.fits.regions import covering, draw_regions, survey, with_cost
 from pylda.plots.style import STYLE, Appearance, Style, apply_frame, check_options, read_appearance, read_window
-from pylda.rules.normal.linear import LDA, axis_names
+from pylda.rules.normal.linear import axis_names
 
 MOST_PAIRED = 8
 _USUALLY_PAIRED = 5
 _USUAL_ARROWS = 10
 _MOST_NAMED_CASES = 12
+_MOST_KEYED = 20
 
 # How many discriminants, or which.
 Dimen: TypeAlias = int | str | Sequence[str] | None
@@ -49,30 +51,24 @@ class _NewCases(NamedTuple):
 class _Picture:
     """What there is to draw on the `chosen` discriminants."""
 
-    fit: LDA
+    fit: SampleRule
+    view: View
     chosen: list[int]
     scores: Scores
     appearance: Appearance
     new: _NewCases | None
 
     @classmethod
-    def of(cls, fit: LDA, chosen: list[int], newdata: NewData | None, cost: Cost, style: Style) -> "_Picture":
+    def of(cls, view: View, chosen: list[int], newdata: NewData | None, cost: Cost, style: Style) -> "_Picture":
         read_window(style)
-        fit = with_cost(fit, cost)
+        fit = with_cost(view.fit, cost)
         appearance = read_appearance(style, fit.groups, fit.rows)
-        new = None if newdata is None else _new_cases(fit, chosen, newdata)
-        return cls(fit, chosen, scores_of(fit, chosen), appearance, new)
+        new = None if newdata is None else _new_cases(fit, view, chosen, newdata)
+        return cls(fit, view, chosen, view.scores(chosen), appearance, new)
 
     @property
     def groups(self) -> list[Look]:
         return self.appearance.groups
-
-    def titles(self) -> list[str]:
-        return axis_titles(self.fit, self.chosen)
-
-    def log_densities(self) -> Callable[[np.ndarray], np.ndarray]:
-        """The densities of scores, by the chosen discriminants alone."""
-        return replace(self.fit.axes, centroids=self.fit.axes.centroids[:, self.chosen]).log_densities
 
     def shapes(self, axis: int, nbins: int, breaks: Sequence[float] | None, kind: Kind) -> list[histograms.Shape]:
         scores = self.scores
@@ -90,13 +86,11 @@ class _Picture:
         most = points.MOST_POINTS // (3 if small else 1)
         marks = points.Marks.of(scores.codes, scores.weights, self.appearance, most, small)
         for (i, j), ax in where.items():
-            if len(marks.rows):
-                points.draw_points(ax, scores.values[marks.rows][:, [i, j]], marks)
-            points.draw_ellipses(ax, scores.moments, [i, j], self.groups, level)
-            points.draw_centres(ax, scores.moments.means[:, [i, j]], self.groups, small)
+            points.draw_points(ax, scores.values[marks.rows][:, [i, j]], marks)
+            points.draw_groups(ax, scores.moments, [i, j], marks, level, scores.values)
             if self.new:
                 self.draw_new(ax, self.new.values[:, [i, j]], self.new.codes)
-        return [*marks.keys(), *points.group_outline_keys(level), *self.new_keys()], marks.note()
+        return [*marks.keys(), *points.group_outline_keys(level, self.appearance.hull), *self.new_keys()], marks.note()
 
     def draw_new(self, ax: Axes, xy: np.ndarray, codes: np.ndarray) -> None:
         """Stars, in the colours of the groups to which the new cases are allocated."""
@@ -112,8 +106,8 @@ class _Picture:
         return [(name.strip(), canvas.key("*", color="black", markerfacecolor="white", markersize=11))]
 
 
-def plot_lda(
-    fit: LDA,
+def plot_scores(
+    fit: SampleRule,
     *,
     newdata: NewData | None = None,
     dimen: Dimen = None,
@@ -129,8 +123,9 @@ def plot_lda(
     **style: Unpack[Style],
 ) -> Axes:
     """Histograms of one discriminant, a scatter plot of two, or `pairs` of more."""
-    chosen, level, regions = read_dimen(fit, dimen, 2), points.read_level(level), read_flag("regions", regions)
     check_options("plot", style, STYLE)
+    view, level, regions = view_of(fit), points.read_level(level), read_flag("regions", regions)
+    chosen = read_dimen(view.axes, dimen, 2)
     given = {"nbins": nbins, "breaks": breaks, "type": type, "sep": sep}
     if len(chosen) > 1 and (unused := [name for name, value in given.items() if value is not None]):
         raise PyldaError(f"{unused[0]} is for the histograms of one discriminant: add dimen=1, or leave it out")
@@ -140,11 +135,13 @@ def plot_lda(
         if ax is not None or regions:
             raise PyldaError("more than two discriminants need several panels, so they take no ax and no regions")
         return pairs(fit, newdata=newdata, dimen=dimen, level=level, cost=cost, **style)
-    picture = _Picture.of(fit, chosen, newdata, cost, style)
+    picture = _Picture.of(view, chosen, newdata, cost, style)
     if len(chosen) == 2:
         return _plane(picture, level, arrows, regions, ax, style)
     if picture.appearance.colours is not None or picture.appearance.texts is not None:
         raise PyldaError("one discriminant is drawn as histograms, which take a col for each group and no labels")
+    if picture.appearance.hull or not picture.appearance.points:
+        raise PyldaError("one discriminant is drawn as histograms, which have no hull and no points to leave out")
     shapes = picture.shapes(0, 25 if nbins is None else nbins, breaks, type or "histogram")
     return _line(picture, shapes, sep is None or read_flag("sep", sep), regions, ax, style)
 
@@ -153,10 +150,14 @@ def _line(picture: _Picture, shapes: list[histograms.Shape], sep: bool, regions:
     """One discriminant, with its cut-offs if it alone decides or if they are asked for."""
     fit, new, prior_and_cost = picture.fit, picture.new, picture.fit.prior_and_cost
     sizes = picture.scores.moments.counts.tolist() if is_sized(fit.rows) else None
-    ax, floors, entries = histograms.draw(shapes, picture.groups, sizes, picture.titles()[0], sep, ax)
-    if regions or len(fit.axes.svd) == 1:
-        landmarks = np.add.outer(fit.axes.centroids[:, picture.chosen[0]], np.linspace(-8, 8, 33)).ravel()
-        found = find_regions(picture.log_densities(), prior_and_cost.prior, prior_and_cost.cost, landmarks, [], True)
+    cuts = regions or len(picture.view.axes.svd) == 1
+    densities = picture.view.log_densities(picture.chosen) if cuts else None
+    ax, floors, entries = histograms.draw(
+        shapes, picture.groups, sizes, picture.view.titles(picture.chosen)[0], sep, ax
+    )
+    if densities:
+        landmarks = np.add.outer(picture.scores.moments.means[:, 0], np.linspace(-8, 8, 33)).ravel()
+        found = find_regions(densities, prior_and_cost.prior, prior_and_cost.cost, landmarks, [], True)
         low, high = ax.dataLim.intervalx
         lines = []
         for cut in found.upper[:-1]:
@@ -180,10 +181,18 @@ def _plane(
 ) -> Axes:
     """Two discriminants, at equal scales, so that distances on the page are Mahalanobis distances."""
     fit, groups, new, window = picture.fit, picture.groups, picture.new, read_window(style)
-    names, tips = _arrows(fit, picture.chosen, arrows)
-    own_figure, ax = ax is None, canvas.panel(ax, 8, 5.5)
+    names, tips = _arrows(picture, arrows)
+    densities, rank = picture.view.log_densities(picture.chosen) if regions else None, picture.view.axes.rank
+    named, size = len(groups) > canvas.FEW_GROUPS, 1.3 if len(groups) > _MOST_KEYED else 1
+    own_figure, ax = ax is None, canvas.panel(ax, 8 * size, 5.5 * size)
     entries, note = picture.scatter({(0, 1): ax}, level)
-    canvas.name_axes(ax, *picture.titles())
+    if named:  # The legend alone would be hard work, so each name takes the place of its mean's marker.
+        entries = [entry for entry in entries[len(groups) * (len(groups) > _MOST_KEYED) :] if entry[0] != "group mean"]
+        note = f"names are at the\ngroups' means\n{note}".strip()
+        for centre in ax.lines:
+            if centre.get_gid() == "centroid":
+                centre.set_markersize(1)
+    canvas.name_axes(ax, *picture.view.titles(picture.chosen))
     if names:
         tips *= 0.45 * np.sqrt(ax.dataLim.size.prod()) / np.hypot(*tips.T).max()
         ax.update_datalim(1.3 * tips)
@@ -192,12 +201,10 @@ def _plane(
             ax.annotate("", tip, (0, 0), arrowprops=shaft, zorder=5, gid="arrow")
         entries.append(("correlation\nwith the axes", canvas.key(r"$\rightarrow$", color=INK, markersize=13, mew=0)))
     limits = covering(ax.dataLim.get_points(), window)
-    if regions:
-        densities, axes = of_block(picture.log_densities()), axis_names(fit.axes.rank)[picture.chosen]
-        draw_regions(
-            ax, survey(lambda xy: allocate(Columns.of(xy), densities, picture.fit.prior_and_cost, axes), limits), groups
-        )
-        alone = f" by\n{axes[0]} and {axes[1]} alone" if fit.axes.rank > 2 else ""
+    if densities:
+        axes, decide = axis_names(rank)[picture.chosen], of_block(densities)
+        draw_regions(ax, survey(lambda xy: allocate(Columns.of(xy), decide, fit.prior_and_cost, axes), limits), groups)
+        alone = f" by\n{axes[0]} and {axes[1]} alone" if rank > 2 else ""
         entries.append((f"boundary{alone}", canvas.key(color="0.35", linewidth=0.7)))
     ax.set_aspect("equal", adjustable="box" if regions or any(window) else "datalim")
     ax.set_title(picture.scores.caption, fontsize="medium")
@@ -206,22 +213,23 @@ def _plane(
         width, height = np.ptp(limits, axis=1)
         ax.figure.set_layout_engine("compressed")  # Otherwise a panel of fixed shape pushes the legend off.
         least = 1.3 + 0.2 * sum(name.count("\n") + 1 for name in [note, *dict(entries)])  # for the legend
-        ax.figure.set_figheight(min(max(0.6 + 6.2 * height / width, least) + 0.25 * bool(ax.get_title()), 5.7))
+        ax.figure.set_figheight(size * min(max(0.6 + 6.2 * height / width, least) + 0.25 * bool(ax.get_title()), 5.7))
     canvas.legend([ax], entries, fit.rows.origin.response, note=note)
     colours: list[Colour | str] = [INK] * len(names)
     shafts = np.multiply.outer(np.linspace(0, 1, 20), tips).reshape(-1, 2)
-    if len(groups) > canvas.FEW_GROUPS:  # the legend alone would be hard work
-        tips, names = np.vstack([tips, picture.scores.moments.means]), names + [group.name for group in groups]
-        colours += [tuple(np.multiply(group.colour, 0.7)) for group in groups]
+    means = picture.scores.moments.means
+    if named:
+        tips, names = np.vstack([means, tips]), [group.name for group in groups] + names
+        colours = [tuple(0.55 * np.array(group.colour)) for group in groups] + colours
     if new and new.names:
         tips, names, colours = np.vstack([tips, new.values]), names + new.names, colours + [INK] * len(new.names)
     if names:
-        canvas.label_points(ax, tips, names, colours, shafts, picture.scores.moments.means)
+        canvas.label_points(ax, tips, names, colours, shafts, None if named else means, len(groups) * named)
     return ax
 
 
 def pairs(
-    fit: LDA,
+    fit: SampleRule,
     *,
     newdata: NewData | None = None,
     dimen: Dimen = None,
@@ -229,11 +237,11 @@ def pairs(
     cost: Cost = None,
     **style: Unpack[Style],
 ) -> np.ndarray:
-    """Draw an lda fit's scores on each pair of discriminants, with their densities on the diagonal.
+    """Draw a fit's scores on each pair of discriminants, with their densities on the diagonal.
 
     Parameters
     ----------
-    fit : LDA
+    fit : SampleRule
         With ``CV=True``, its held-out scores are drawn.
     newdata : frame, dict or matrix, optional
         New cases to add, coloured by the groups to which they are allocated under `cost`.
@@ -243,7 +251,7 @@ def pairs(
         The probability within each group's ellipse; None for no ellipses.
     cost : matrix, optional
         As in `predict`.
-    col, pch, cex, labels, xlim, ylim, main
+    col, pch, cex, labels, hull, points, xlim, ylim, main
         As in `plot`.
 
     Returns
@@ -257,16 +265,16 @@ def pairs(
     >>> pairs(lda("type ~ .", dataset("fgl")), dimen=3).shape
     (3, 3)
     """
-    fit = require_fit("pairs", fit, LDA)
-    chosen, level = read_dimen(fit, dimen, _USUALLY_PAIRED), points.read_level(level)
+    view, level = view_of(require_fit("pairs", fit, SampleRule)), points.read_level(level)
+    chosen = read_dimen(view.axes, dimen, _USUALLY_PAIRED)
     count = len(chosen)
     if count > MOST_PAIRED:
         raise PyldaError(f"pairs can show {MOST_PAIRED} discriminants, not {count:,}: choose some with dimen")
     if count == 1:
-        return np.array([[plot_lda(fit, newdata=newdata, dimen=dimen, cost=cost, **style)]], object)
+        return np.array([[plot_scores(fit, newdata=newdata, dimen=dimen, cost=cost, **style)]], object)
     check_options("pairs", style, STYLE - {"xlab", "ylab"})
-    picture, side = _Picture.of(fit, chosen, newdata, cost, style), max(6, 1.9 * count)
-    figure, titles = canvas.new_figure(side + 1.7, side), picture.titles()
+    picture, side = _Picture.of(view, chosen, newdata, cost, style), max(6, 1.9 * count)
+    figure, titles = canvas.new_figure(side + 1.7, side), picture.view.titles(picture.chosen)
     grid = figure.subplots(count, count, sharex="col")
     below = {(j, i): grid[i, j] for i in range(count) for j in range(i)}
     entries, note = picture.scatter(below, level)
@@ -288,9 +296,9 @@ def pairs(
     return grid
 
 
-def read_dimen(fit: LDA, dimen: Dimen, usual: int) -> list[int]:
+def read_dimen(axes: Discriminants, dimen: Dimen, usual: int) -> list[int]:
     """The positions of the discriminants to show. As in MASS, a count beyond the last means all."""
-    names = list(axis_names(fit.axes.rank))
+    names = list(axis_names(axes.rank))
     if not isinstance(dimen, str | list | tuple):
         return list(range(min(usual if dimen is None else check_count("dimen", dimen), len(names))))
     wanted = [dimen] if isinstance(dimen, str) else dimen
@@ -299,30 +307,29 @@ def read_dimen(fit: LDA, dimen: Dimen, usual: int) -> list[int]:
     return [names.index(name) for name in wanted]
 
 
-def axis_titles(fit: LDA, chosen: list[int]) -> list[str]:
-    """The discriminants' names, with their proportions of trace if there are several."""
-    names, squares = axis_names(fit.axes.rank), fit.axes.svd[: fit.axes.rank] ** 2
-    return [f"{names[j]} ({squares[j] / squares.sum():.1%})" if len(names) > 1 else names[j] for j in chosen]
+def _new_cases(fit: SampleRule, view: View, chosen: list[int], newdata: NewData) -> _NewCases:
+    def placed(x: Columns, labels: RowLabels) -> pd.DataFrame:
+        return labels.frame(view.place(x), pd.RangeIndex(len(view.axes.svd)))
 
-
-def _new_cases(fit: LDA, chosen: list[int], newdata: NewData) -> _NewCases:
     found = fit.predict(newdata)
-    scores, codes = cast(pd.DataFrame, found.x), fit.groups.levels.get_indexer(found.class_)
+    scores: pd.DataFrame = found.x if hasattr(found, "x") else joined(fit.for_rows(newdata, placed, fit.uses_gaps))
+    codes = fit.groups.levels.get_indexer(found.class_)
     if not len(complete := np.flatnonzero(codes >= 0)):
         raise PyldaError("newdata has no complete row to draw")
     shown = complete[points.thinned(codes[complete], len(fit.groups.levels))]
-    names = list(map(canvas.wrapped, scores.index[shown])) if 1 < len(codes) <= _MOST_NAMED_CASES else []
-    return _NewCases(scores.to_numpy()[np.ix_(shown, chosen)], codes[shown], names, len(codes))
+    labels = list(map(canvas.wrapped, scores.index[shown])) if 1 < len(codes) <= _MOST_NAMED_CASES else []
+    return _NewCases(scores.to_numpy()[shown][:, chosen], codes[shown], labels, len(codes))
 
 
-def _arrows(fit: LDA, chosen: list[int], arrows: bool | Sequence[str]) -> tuple[list[str], np.ndarray]:
+def _arrows(picture: _Picture, arrows: bool | Sequence[str]) -> tuple[list[str], np.ndarray]:
     """The variables to draw, and their structure coefficients on the chosen axes."""
     if arrows is False:
         return [], np.zeros((0, 2))
-    names, structure = canvas.variable_names(fit.blueprint), standardized_and_structure(fit)[1][:, chosen]
-    structure = np.nan_to_num(structure)  # A column that is constant within groups has no correlation.
+    fit, names = picture.fit, canvas.variable_names(picture.fit.blueprint)
+    # A column that is constant within groups has no correlation.
+    structure = np.nan_to_num(picture.view.structure(picture.scores, picture.chosen))
     if arrows is True:
-        rows = np.argsort(-np.hypot(*structure.T), kind="stable")[:_USUAL_ARROWS]
+        rows = canvas.strongest(fit.blueprint, np.hypot(*structure.T), _USUAL_ARROWS)
     else:
         rows = np.array(canvas.positions("arrows", arrows, fit.blueprint.columns))
     return [canvas.wrapped(names[row]) for row in rows], structure[rows]

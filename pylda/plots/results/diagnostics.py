@@ -16,8 +16,6 @@ _ALWAYS_DRAWN = 500  # of the farthest rows
 
 def plot_chi_square(found: Normality | Outliers, *, labels: int = 5, ax: Axes = None) -> Axes | np.ndarray:
     """One panel for each covariance. Up to `labels` of the outliers in each are named, the farthest first."""
-    from scipy.special import chdtri
-
     panels, groups, level, robust = found.chi_square_plot
     labels = check_count("labels", labels, least=0, most=100)
     looks = [canvas.look(0)] if groups is None else canvas.looks(groups.levels, groups.declared)
@@ -29,7 +27,7 @@ def plot_chi_square(found: Normality | Outliers, *, labels: int = 5, ax: Axes = 
         if panel.group is not None:
             one.set_title(looks[panel.group].name, **canvas.AS_TEXT)
         if level is not None:
-            one.axhline(chdtri(panel.df, 1 - level), color=INK, linewidth=0.8, linestyle="--", gid="cutoff")
+            one.axhline(panel.cutoff, color=INK, linewidth=0.8, linestyle="--", gid="cutoff")
     for one in axes[::columns]:
         one.set_ylabel("Squared robust distance" if robust else "Squared Mahalanobis distance")
     entries = canvas.group_keys(looks) if groups is not None and panels[0].group is None else []
@@ -39,7 +37,7 @@ def plot_chi_square(found: Normality | Outliers, *, labels: int = 5, ax: Axes = 
     canvas.legend(axes, entries, shared=ax is None)
     if level is not None and labels:
         for one, panel, (rows, xy) in zip(axes, panels, drawn, strict=True):
-            far = np.flatnonzero(xy[:, 1] > chdtri(panel.df, 1 - level))[::-1][:labels]
+            far = np.flatnonzero(xy[:, 1] > panel.cutoff)[::-1][:labels]
             if len(far):
                 names = [canvas.wrapped(name) for name in panel.distances.index[rows[far]]]
                 canvas.label_points(one, xy[far], names, [INK] * len(far), xy[-_ALWAYS_DRAWN:])

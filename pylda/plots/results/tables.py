@@ -3,9 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from pylda.assessment import Confusion, CrossValidation, ErrorRate, Misclassification, PermutationTest, confusion
+from pylda.assessment import (
+    Composition,
+    Confusion,
+    CrossValidation,
+    ErrorRate,
+    Misclassification,
+    PermutationTest,
+    confusion,
+)
 from pylda.assessment.printing import by_scheme
-from pylda.errors import PyldaError
+from pylda.errors import PyldaError, check_count
 from pylda.inference import BoxM, Stepwise
 from pylda.inference.printing import p_text
 from pylda.plots import canvas
@@ -47,7 +55,8 @@ def plot_table(table: pd.DataFrame, *, ax: Axes = None) -> Axes:
 
 def plot_confusion(judged: Confusion | CrossValidation, *, ax: Axes = None) -> Axes:
     found = judged if isinstance(judged, Confusion) else confusion(judged)
-    title = f"{found.accuracy:.1%} of {found.N:,} correct{by_scheme(found.scheme)}"
+    called = f"{found.N:,}" if found.coverage == 1 else f"the {found.N:,} called ({found.coverage:.1%})"
+    title = f"{found.accuracy:.1%} of {called} correct{by_scheme(found.scheme)}" if found.N else "No case is called"
     return canvas.titled(plot_table(found.table, ax=ax), title)
 
 
@@ -66,14 +75,15 @@ def plot_misclassification(found: Misclassification, *, ax: Axes = None) -> Axes
 def plot_permutations(test: PermutationTest, *, ax: Axes = None) -> Axes:
     """The null rates, and the observed one."""
     # Rates are multiples of 1/N. Bins that held unequal numbers of them would look like a comb.
-    rates = np.unique(np.append(test.null, test.observed))
+    rates = np.unique(np.append(test.null, test.observed).round(9))
     step = np.diff(rates).min() if len(rates) > 1 else 0.01
+    rate = "Groups' mean rate" if test.method == "balanced" else "Rate"
     width = step * max(np.ceil(np.ptp(test.null) / step / 40), np.ceil(np.ptp(rates) / step / 200), 1)
     edges = test.null.min() - step / 2 + width * np.arange((np.ptp(test.null) + step / 2) // width + 2)
     ax = canvas.panel(ax, 7.5, 4.2)
     bars = ax.bar(edges[:-1], np.histogram(test.null, edges)[0], width, align="edge", color="0.65", edgecolor="0.5")
     line = ax.axvline(test.observed, color=canvas.look(4).colour, linewidth=2, gid="observed")
-    canvas.name_axes(ax, f"Rate of correct allocation, by {test.scheme}", "Permutations")
+    canvas.name_axes(ax, f"{rate} of correct allocation, by {test.scheme}", "Permutations")
     canvas.legend(
         [ax], [(canvas.wrapped(f"shuffling {test.shuffled}"), bars), (f"observed: {test.observed:.3f}", line)]
     )
@@ -103,7 +113,39 @@ def plot_box_m(test: BoxM, *, ax: Axes = None) -> Axes:
         ax.plot(value, row, marker=group.marker, color=group.colour, markersize=8)
     canvas.legend([ax], [("pooled", ax.axvline(test.pooled_ldet, color=INK, linestyle="--", linewidth=1))])
     canvas.name_axes(ax, "Log determinant of the covariance", "")
-    return canvas.titled(ax, f"Box's M, p-value {p_text(test.p_value)}")
+    return canvas.titled(ax, "Box's M" + ("" if np.isnan(test.p_value) else f", p-value {p_text(test.p_value)}"))
+
+
+def plot_composition(found: Composition, *, ax: Axes = None) -> Axes:
+    """Each group's share with its interval, beside the share that plain counting gives."""
+    groups = canvas.looks(found.estimate.index, found.estimate.index)
+    ax, rows = _rows_panel(ax, [group.name for group in groups]), range(len(groups))
+    colours = [group.colour for group in groups]
+    ax.hlines(rows, found.lower, found.upper, colors=colours, linewidth=2, clip_on=False, gid="intervals")
+    ax.scatter(found.estimate, rows, 45, color=colours, zorder=3, clip_on=False, gid="estimate")
+    (counted,) = ax.plot(found.allocated, rows, "x", color="0.4", zorder=4, clip_on=False, gid="allocated")
+    ax.set_xlim(0, min(1.15 * max(found.upper.max(), found.allocated.max()), 1))
+    canvas.name_axes(ax, "Share of the mixture", "")
+    estimate = f"estimate, and its\n{100 * found.level:g}% interval", canvas.key("o", color=INK, linestyle="-")
+    canvas.legend([ax], [estimate, ("share allocated", counted)])
+    return canvas.titled(
+        ax, f"{found.N:,} cases" + (f", {found.atypical:,} of them atypical" if found.atypical else "")
+    )
+
+
+def plot_importance(found: pd.DataFrame, *, top: int = 20, ax: Axes = None) -> Axes:
+    """The `top` terms' rises in held-out log loss, with two standard errors either side, and how often each is used."""
+    shown = found.iloc[: check_count("top", top, most=100)]
+    ax, rows = _rows_panel(ax, [canvas.wrapped(term, 40) for term in shown.index]), range(len(shown))
+    bars = {"color": canvas.look(0).colour, "error_kw": {"ecolor": INK, "linewidth": 1}, "zorder": 2}
+    ax.barh(rows, shown["importance"], 0.7, xerr=2 * shown["standard_error"], gid="importance", **bars)
+    ax.axvline(0, color=INK, linewidth=0.6)
+    if (shown["selected"] < 1).any():
+        beside = ax.secondary_yaxis("right", ylabel="Refits that used it")
+        beside.set_yticks(rows, [f"{share:.0%}" for share in shown["selected"]])
+    first = f"The first {len(shown)} of {len(found):,} terms" * (len(shown) < len(found))
+    canvas.name_axes(ax, "Rise in held-out log loss when shuffled, ± 2 standard errors", first)
+    return ax
 
 
 def _rows_panel(ax: Axes, names: list[str]) -> Axes:

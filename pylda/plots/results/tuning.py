@@ -20,7 +20,8 @@ def plot_tuning(tuning: Tuning, *, ax: Axes = None) -> Axes:
     table = tuning.table
     screened = table.variables < table.variables.max() if "gamma" in table and "variables" in table else None
     parts = [table] if screened is None or not screened.any() else [table[~screened], table[screened]]
-    axes, entries = canvas.panels(ax, len(parts), len(parts), (4.2, 4), margin=2), []
+    axes = canvas.panels(ax, len(parts), len(parts), (4.2, 4), margin=2)
+    entries: list[Entry] = []
     for one, part in zip(axes, parts, strict=True):
         entries += _draw_losses(one, part, tuning, len(entries))
         one.axhline(tuning.log_loss, color=INK, linewidth=1, linestyle=":")
@@ -39,7 +40,8 @@ def _draw_losses(ax: Axes, table: pd.DataFrame, tuning: Tuning, looks_taken: int
     others = [name for name in counts.index if name != across and counts[name] > 1]
     # Evenly spaced, since settings run over many decades, or are words.
     places, values = pd.factorize(table[across], sort=True, use_na_sentinel=False)
-    table, entries = table.assign(_place=places).sort_values("_place"), []
+    table = table.assign(_place=places).sort_values("_place")
+    entries: list[Entry] = []
     for setting, rows in table.groupby(others, dropna=False) if others else [((), table)]:
         look = canvas.look(looks_taken + len(entries))
         (line,) = ax.plot(rows._place, rows.log_loss, color=look.colour, marker=look.marker, markersize=3.5)

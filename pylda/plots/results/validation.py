@@ -110,7 +110,8 @@ def plot_coefficients(found: Intervals, *, ax: Axes = None) -> Axes:
         one.set_ylim(len(rows) - 0.5, -0.5)
         one.grid(axis="y", color="0.93")
         one.set_axisbelow(True)
-        canvas.name_axes(one, f"{name}, with {100 * found.level:g}% intervals", "")
+        intervals = "intervals withheld" if name in found.withheld else f"with {100 * found.level:g}% intervals"
+        canvas.name_axes(one, f"{name}, {intervals}", "")
     if len(rows) < len(found.estimate):
         axes[0].set_ylabel(f"The first {len(rows)} of {len(found.estimate):,} variables")
     return canvas.one_or_all(axes)

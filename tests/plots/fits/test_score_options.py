@@ -6,6 +6,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.colors import to_hex
 from numpy.testing import assert_allclose
+from scipy.spatial import ConvexHull
 
 from pylda import (
     GroupStats,
@@ -235,6 +236,8 @@ def test_a_spectrum_is_a_curve_and_other_wide_data_the_strongest_bars(drawn):
         (lambda: plot(FIT, abbrev=1), "labels="),
         (lambda: plot(FIT, newdata=IRIS[:1].assign(**{"Sepal.Width": np.nan})), "no complete row"),
         (lambda: plot(FIT, dimen=1, labels=True), "histograms"),
+        (lambda: plot(FIT, dimen=1, hull=True), "no hull"),
+        (lambda: plot(lda("Species ~ .", IRIS, keep_rows=False), hull=True), "hull needs the fitted rows"),
         (lambda: plot(FIT, nbins=3), "add dimen=1"),
         (lambda: plot_loadings(FIT, top=101), "top"),
         (lambda: plot_loadings(qda("Species ~ .", IRIS)), "needs an lda fit"),
@@ -246,11 +249,108 @@ def test_refusals_leave_no_figure(call, message):
     assert not pyplot.get_fignums()
 
 
+def wide(groups, seed=0):
+    g = np.repeat(range(groups), 15)
+    return np.random.default_rng(seed).normal(size=(len(g), 30)) + 0.35 * np.eye(groups, 30)[g] * 4, g
+
+
 @pytest.mark.parametrize("CV", [False, True])
-def test_a_wide_rda_shows_the_scores_of_the_tuned_lda(CV):
-    g = np.arange(30) % 3
-    x = np.random.default_rng(0).normal(size=(30, 40)) + g[:, None]
-    ax, want = plot(rda(x, g, CV=CV), main="Genes"), plot(lda(x, g, shrinkage="auto", CV=CV))
-    assert ax.get_title() == f"Genes\nBy lda(shrinkage='auto'), as an rda has no scores\n{want.get_title()}"
-    assert_allclose(ax.collections[0].get_offsets(), want.collections[0].get_offsets(), atol=1e-8)
+def test_a_wide_rda_of_two_groups_shows_its_own_log_odds_and_cut_off(drawn, CV):
+    x, g = wide(2)
+    fit, edges = rda(x, g, [0.7, 0.3], CV=CV, gamma=0.5, lambda_=0.5), np.arange(-99, 100, 0.5)
+    ax, odds = (
+        plot(fit, breaks=edges, cost=[[0, 1], [3, 0]], newdata=x[:2]),
+        np.log(fit.posterior[1] / fit.posterior[0]),
+    )
+    heights = np.histogram(odds[:15], edges, density=True)[0]
+    assert_allclose(ax.containers[0].datavalues, heights[heights > 0])
+    assert drawn(ax, "cut")[0].get_xdata()[0] == pytest.approx(-np.log(3))
+    new = fit.predict(x[:2]).posterior
+    assert_allclose(drawn(ax, "new")[0].get_offsets()[:, 0], np.log(new[1] / new[0]))
+    assert ax.get_xlabel() == "Log odds of 1" and ax.get_title().startswith("Held-out" if CV else "Training")
     assert "Apparent error" in plot(rda(x, g), variables=[0, 1]).get_title()
+
+
+def test_the_regions_of_a_wide_rda_allocate_as_it_does(offsets):
+    fit = rda(*wide(3))
+    new = wide(3, seed=1)[0]
+    ax = plot(fit, regions=True, newdata=new, arrows=True)
+    (image,), stars = ax.images, next(each for each in ax.collections if each.get_gid() == "new").get_offsets()
+    corner, size = np.array(image.get_extent())[::2], np.diff(image.get_extent())[::2]
+    across, up = ((stars - corner) / size * (len(image.get_array()) - 1)).round().astype(int).T
+    assert (image.get_array()[up, across] != fit.predict(new).class_.cat.codes.to_numpy()).sum() <= 1
+    with pytest.raises(PyldaError, match="need all its 3 axes"):
+        plot(rda(*wide(4)), regions=True)
+
+
+def test_the_axes_of_a_linear_rules_densities_are_its_discriminants(offsets, drawn):
+    ours, theirs = (plot(fit, dimen=2, arrows=True) for fit in (rda("Species ~ .", IRIS, gamma=0, lambda_=1), FIT))
+    signs = np.sign(offsets(ours)[0] * offsets(theirs)[0])
+    assert_allclose(offsets(ours) * signs, offsets(theirs), atol=1e-8)
+    assert_allclose([tip.xy * signs for tip in drawn(ours, "arrow")], [tip.xy for tip in drawn(theirs, "arrow")])
+
+
+def test_held_out_scores_leave_out_whole_units(offsets):
+    rng, subject = np.random.default_rng(0), np.repeat(range(15), 8)
+    x, g = rng.normal(size=(15, 10))[subject] + rng.normal(0, 0.2, (120, 10)), subject % 3
+    fit = lda(x, g, by=pd.Series(subject, name="subject"), CV=True)
+    ax, refit = plot(fit), lda(x[8:], g[8:], prior="equal")
+    assert ax.get_title() == "Held-out scores (leave-one-subject-out)"
+    assert_allclose(np.hypot(*offsets(ax)[:8].T), np.hypot(*refit.predict(x[:8]).x.to_numpy().T))
+    assert "overstate" in plot(lda(x, g, by=subject)).get_title()
+    pair = lda(x[:, :2], g, by=subject, CV=True)
+    assert partimat(fit, [0, 1]).get_title() == f"Held-out error {(pair.class_ != g).mean():.1%}"
+
+
+@pytest.mark.parametrize("draw", [plot, lambda fit, **style: pairs(fit, **style)[1, 0], partimat])
+def test_hulls_hold_their_groups_and_points_can_be_left_out(drawn, draw):
+    fit = lda("Species ~ Sepal.Length + Sepal.Width", IRIS)
+    ax, bare = draw(fit, hull=True), draw(fit, hull=True, points=False)
+    for hull, same, points in zip(drawn(ax, "hull"), drawn(bare, "hull"), drawn(ax, "points"), strict=True):
+        rows, corners = np.asarray(points.get_offsets()), hull.get_xy()
+        assert ConvexHull(corners).volume == pytest.approx(ConvexHull(rows).volume)
+        assert_allclose(same.get_xy(), corners)
+        assert bare.viewLim.count_contains(rows) == 50
+    assert not drawn(ax, "ellipse") and not drawn(bare, "points") and not drawn(bare, "error")
+
+
+def test_gaps_are_drawn_by_the_values_that_a_row_has(offsets, drawn):
+    holed = IRIS.mask(np.column_stack([np.random.default_rng(0).random((150, 4)) < 0.15, np.zeros(150, bool)]))[::2]
+    fit = lda("Species ~ .", holed, na_action="use")
+    assert_allclose(offsets(plot(fit)), fit.predict().x)
+    row = holed.index[holed.isna().any(axis=1)][0]
+    refit = lda("Species ~ .", holed.drop(row), prior="equal", na_action="use")
+    ax = plot(lda("Species ~ .", holed, na_action="use", CV=True))
+    assert_allclose(np.hypot(*offsets(ax)[row // 2]), np.hypot(*refit.predict(holed.loc[[row]]).x.iloc[0]))
+    assert len(offsets(partimat(fit, ["Sepal.Length", "Petal.Width"]))) == len(holed.iloc[:, [0, 3]].dropna())
+
+
+def test_components_are_drawn_and_pairs_of_variables_do_without_them(offsets):
+    fit = lda("Species ~ .", IRIS, pca=3)
+    assert_allclose(offsets(plot(fit)), fit.predict().x)
+    assert [ax.get_title() for ax in partimat(fit)] == [ax.get_title() for ax in partimat(FIT)]
+
+
+def test_a_factor_does_not_crowd_out_the_other_terms():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(600, 4)), columns=list("abcd")).assign(site=[f"s{i % 60}" for i in range(600)])
+    data["g"] = (np.arange(600) % 2 == 0) ^ (rng.random(600) < 0.1)
+    names = [text.get_text() for text in plot_loadings(lda("g ~ .", data)).get_yticklabels()]
+    assert len(names) == 30 and set("abcd") < set(names)
+    assert plot_loadings(lda("g ~ site", data)).containers
+
+
+def test_colours_by_rs_names_and_numbers_with_a_key(colours):
+    assert colours(plot(FIT, col=["sky blue", "Navy Blue", "Gray 50"])) == [["#87ceeb"], ["#000080"], ["#808080"]]
+    assert legend(plot(FIT, col=np.arange(150) % 2 + 1))[3:5] == ["1", "2"]
+    assert legend(plot(FIT, col=np.arange(150) % 2 * 8 + 2001))[3:5] == ["2001", "2009"]
+    for draw in (lambda: plot(FIT, col="sky blew"), lambda: ldahist([1, 2], ["a", "b"], col="sky blew")):
+        with pytest.raises(PyldaError, match="'sky blew' is not a colour"):
+            draw()
+
+
+def test_a_row_whose_label_is_missing_stays_a_point(drawn, offsets):
+    data = IRIS.assign(tag=pd.Series({3: "odd"}))
+    for labels in ("tag", data.tag):
+        ax = plot(lda("Species ~ Sepal.Width + Petal.Width", data), labels=labels)
+        assert len(offsets(ax)) == 149 and [text.get_text() for text in drawn(ax, "label")] == ["odd"]

@@ -6,7 +6,7 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from pylda import PyldaError, dataset, lda, ldahist, pairs, plot, qda, summary
+from pylda import PyldaError, dataset, lda, ldahist, pairs, plot, summary
 
 IRIS, FGL = dataset("iris"), dataset("fgl")
 FIT = lda("Species ~ .", IRIS)
@@ -58,7 +58,7 @@ def test_many_rows_are_thinned_but_a_rare_group_and_the_ellipses_are_whole(drawn
     ax = plot(fit)
     counts = [len(points.get_offsets()) for points in drawn(ax, "points")]
     assert sum(counts) < 5100 and counts[-1] == 7
-    assert texts(ax.get_legend().get_texts())[-1] == f"{sum(counts):,} of 40,007\nrows shown"
+    assert texts(ax.get_legend().get_texts())[-1].endswith(f"{sum(counts):,} of 40,007\nrows shown")
     assert_allclose([ellipse.center for ellipse in drawn(ax, "ellipse")], summary(fit).centroids.iloc[:, :2])
     assert len({tuple(points.get_facecolor()[0]) for points in drawn(ax, "points")}) == 20
 
@@ -111,7 +111,7 @@ def test_ldahist_counts_every_value(values):
         (lambda: plot(FIT, arrows=["petal"]), "arrows must name"),
         (lambda: plot(FIT, dimen=1, arrows=True), "two discriminants"),
         (lambda: plot(FIT, ax="left"), "ax must be one matplotlib Axes"),
-        (lambda: pairs(qda("Species ~ .", IRIS)), "needs an lda fit"),
+        (lambda: pairs(IRIS), "pairs needs"),
         (lambda: ldahist(FIT.predict().x, IRIS.Species), "one variable, not 2"),
         (lambda: ldahist([1, 2, 3], ["a", "b"]), "3 rows and groups has 2"),
         (lambda: ldahist(IRIS["Sepal.Width"][::-1], IRIS.Species), "in another order"),
@@ -153,3 +153,11 @@ def test_overlaid_groups_are_keyed_as_they_are_drawn(drawn):
     for key, curve in zip(ax.get_legend().legend_handles, drawn(ax, "density"), strict=True):
         assert_allclose(key.get_color(), curve.get_color())
         assert key.get_linestyle() == "-"
+
+
+def test_thirty_groups_are_named_at_their_means():
+    centres, g = np.indices((6, 5)).reshape(2, -1).T * 6, np.repeat(range(30), 10)
+    fit = lda(np.random.default_rng(0).normal(size=(300, 2)) + centres[g], g)
+    ax = plot(fit)
+    assert texts(ax.texts) == [str(k) for k in range(30)] and not np.any([text.get_position() for text in ax.texts])
+    assert_allclose([text.xy for text in ax.texts], summary(fit).centroids)

@@ -25,7 +25,8 @@ def test_outliers_are_named_as_text_above_the_cut_off():
     named = [text for text in ax.texts if text.get_text()]
     assert [text.get_text() for text in named] == found.distance.nlargest(2).index.tolist()
     assert not named[0].get_parse_math() and len(points(ax)) == 150
-    assert_allclose(next(line for line in ax.lines if line.get_gid() == "cutoff").get_ydata(), chi2.ppf(0.975, 4))
+    cutoff = next(line for line in ax.lines if line.get_gid() == "cutoff").get_ydata()[0]
+    assert ((found.distance > cutoff) == found.outlier).all()
 
 
 def test_many_rows_are_thinned_but_keep_the_farthest():

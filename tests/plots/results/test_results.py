@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 
 import pylda
 from pylda import PyldaError, compare_metrics, dataset, knn_bootstrap, lda, plot
+from pylda.assessment.importances import importance
 from pylda.methods.tuning import Tuning
 
 IRIS, CARS = dataset("iris"), dataset("mpg")[["displ", "hwy"]]
@@ -26,7 +27,7 @@ def test_plots_of_errors_say_how_they_were_estimated():
     assert "plug-in" in plot(pylda.misclassification(FIT)).get_title()
     one = plot(pylda.misclassification(lda("Species ~ Petal.Width", IRIS)))
     assert one.get_legend().get_texts()[-1].get_text().startswith("plug-in")
-    assert plot(pylda.permutation_test(FIT, 9, seed=0)).get_xlabel().endswith("by resubstitution")
+    assert plot(pylda.permutation_test(FIT, 9, seed=0)).get_xlabel().endswith("by leave-one-out")
 
 
 def test_error_rates_and_probabilities_are_tables():
@@ -127,3 +128,18 @@ def test_tuning_of_any_settings(drawn):
     assert [line.get_ydata().tolist() for line in ax.lines[:2]] == [[6, 5, 4], [3, 1, 2]]
     assert drawn(ax, "chosen")[0].get_xydata().tolist() == [[1, 1]]
     assert ax.get_xlabel() == "k" and ax.get_legend().texts[0].get_text() == "metric = $a$"
+
+
+def test_composition_shows_each_share_with_its_interval(drawn):
+    found = pylda.composition(FIT, IRIS[30:120], n=40, seed=0)
+    ax = plot(found)
+    assert_allclose(drawn(ax, "estimate")[0].get_offsets()[:, 0], found.estimate)
+    assert_allclose(np.array(drawn(ax, "intervals")[0].get_segments())[..., 0].T, [found.lower, found.upper])
+
+
+def test_importance_shows_the_first_terms_and_how_often_each_was_selected():
+    found = importance(lda("Species ~ .", IRIS, select=2), seed=0)
+    ax = plot(found, top=3)
+    assert_allclose(ax.containers[-1].datavalues, found.importance[:3])
+    assert [text.get_text() for text in ax.get_yticklabels()] == list(found.index[:3])
+    assert [text.get_text() for text in ax.child_axes[0].get_yticklabels()] == [f"{x:.0%}" for x in found.selected[:3]]

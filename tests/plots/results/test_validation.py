@@ -29,7 +29,7 @@ def test_curves_share_axes_and_a_legend(iris):
     ax = plot(roc(lda("Species ~ Sepal.Width", two)), label="_sepals")
     plot(roc(lda("Species ~ Petal.Width", two, CV=True)), ax=ax, label="petals")
     assert len(drawn(ax, "curve")) == 2
-    assert all(word in legend(ax) for word in ["_sepals", "petals", "by resubstitution", "by leave-one-out"])
+    assert all(word in legend(ax) for word in ["_sepals", "petals", "by leave-one-out"])
     assert legend(ax).count("chance") == 1
 
 
