@@ -96,18 +96,22 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Fit]):
         if self.formula is None and not reset and self._is_like_fitted(X):  # so it needs no check, and no copy
             return X
         frame = open_frame(X, "X")
+        if reset:
+            self._framed = frame is not None
+        if self.formula is not None and frame is not None and self._framed:
+            if reset:
+                self._labels = index_of(frame.labels)
+                validate_data(self, pd.DataFrame(columns=self._labels), skip_check_array=True)
+            return X
         if self.formula is None:
             X = X if reset or not self._framed else in_fitted_order(X, self._labels)
             x = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
-        elif frame is None or not (reset or self._framed):
+        else:
             rows = X if hasattr(X, "shape") else np.array(X, dtype=object)
             x = validate_data(self, rows, reset=reset, dtype=None, ensure_all_finite=False)
-        else:
-            x = validate_data(self, X, skip_check_array=True) if reset else X
         if reset:
             self._labels = index_of(frame.labels if frame else [f"x{j}" for j in range(x.shape[1])])
-            self._framed = frame is not None
-        if not isinstance(x, np.ndarray) or not (reset or self._framed or self.formula):
+        elif self.formula is None and not self._framed:
             return x
         # An array has the columns of the X that was fitted, which need not be the formula's, or in its order.
         labelled = pd.DataFrame(x, columns=self._labels, copy=False)
