@@ -29,6 +29,7 @@ from pylda.plots.results.metrics import plot_metrics
 from pylda.plots.results.series import plot_series
 from pylda.plots.results.tuning import plot_tuning
 from pylda.plots.style import PanelStyle, apply_frame, check_options
+from pylda.rules.rda.fit import RDA
 from pylda.series.bootstrap import SyntheticSeries
 
 
@@ -39,12 +40,12 @@ def plot(result: object, /, **options: object) -> Axes:
     Parameters
     ----------
     result
-        An lda or a flexda gives histograms of one discriminant, or the scores on two. So does any fit of over 10
-        variables, or with an option for scores, on the discriminants of its own log densities. Any other rule gives
-        `partimat`. A two-way `table` is drawn too, as is `fit.tuning`, and the results of `confusion`, `error_rate`,
-        `misclassification`, `cross_validate`, `roc`, `calibration`, `confint`, `permutation_test`, `composition`,
-        `importance`, `compare_metrics`, `knn_bootstrap`, `summary`, `box_m`, `normality`, `outliers`, `stepwise` and
-        `greedy_wilks`.
+        An lda or a flexda gives histograms of one discriminant, or the scores on two. So does an rda of over two
+        variables, any fit of over 10, or one with an option for scores, on the discriminants of its own log
+        densities. Any other rule gives `partimat`. A two-way `table` is drawn too, as is `fit.tuning`, and the results
+        of `confusion`, `error_rate`, `misclassification`, `cross_validate`, `roc`, `calibration`, `confint`,
+        `permutation_test`, `composition`, `importance`, `compare_metrics`, `knn_bootstrap`, `summary`, `box_m`,
+        `normality`, `outliers`, `stepwise` and `greedy_wilks`.
     ax : Axes or array of Axes, optional
         Where to draw: one for each panel.
     dimen : int, str or list of str, optional
@@ -95,18 +96,19 @@ def plot(result: object, /, **options: object) -> Axes:
     )
 
 
-@plot.register
-def _plot_rule(rule: Rule, /, **options: Any) -> Axes:
+def _plot_rule(rule: Rule, most_paired: int, /, **options: Any) -> Axes:
     """Scores, if the fit has its own, if they are asked for, or if it has too many variables to pair."""
-    if (fit := learnt(rule)) and has_discriminants(fit):
-        return plot_scores(fit, **options)
-    if fit and fit.rows.in_memory and not options.keys() & {"variables", "densities"}:
+    if fit := learnt(rule):
         asked = options.keys() & {"dimen", "newdata", "arrows", "regions", "nbins", "breaks", "type", "sep"}
-        if asked or own_axes(fit) or len(fit.rows.blueprint.columns) > MOST_VARIABLES:
+        suits = fit.rows.in_memory and (own_axes(fit) or len(fit.rows.blueprint.columns) > most_paired)
+        if has_discriminants(fit) or asked or (suits and not options.keys() & {"variables", "densities"}):
             return plot_scores(fit, **options)
     return partimat(rule, **options)
 
 
+plot.register(Rule, lambda rule, **options: _plot_rule(rule, MOST_VARIABLES, **options))
+# Refitted to a pair of its variables, an rda would choose another model.
+plot.register(RDA, lambda fit, **options: _plot_rule(fit, 2, **options))
 plot.register(Summary, lambda report, **options: plot(report.fit, **options))
 
 

@@ -66,7 +66,7 @@ def on_postgres(database, query, frame, table="t", collations=()):
 @pytest.fixture(scope="session")
 def postgres():
     """A connection to a server of our own, which listens only on a socket in a temporary folder."""
-    found = [shutil.which("initdb"), *glob("/usr/lib/postgresql/*/bin/initdb")]
+    found = [*glob("/usr/lib/postgresql/*/bin/initdb"), shutil.which("initdb")]
     if not (initdb := next(filter(None, found), None)):
         (pytest.fail if os.environ.get("PYLDA_REQUIRE_POSTGRES") else pytest.skip)("PostgreSQL's initdb is not found")
     with tempfile.TemporaryDirectory(prefix="pg") as folder:

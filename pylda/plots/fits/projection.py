@@ -7,9 +7,9 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from pylda.core.columns import Columns
-from pylda.core.decision import BlockDensities, densities_of, map_blocks
+from pylda.core.decision import densities_of, map_blocks, of_block
 from pylda.core.model import Model, unwrapped
-from pylda.core.moments import Moments, group_moments
+from pylda.core.moments import Moments
 from pylda.core.pooled import Discriminants, Pooled, density_axes, discriminants
 from pylda.core.whitening import whitening
 from pylda.data import Sample
@@ -142,7 +142,7 @@ class DensityView:
         if fit.CV:
             densities = fit.decision().log_joint - np.log(np.where(prior > 0, prior, 1))
         elif densities is None:
-            densities = _mapped(fit, sample.x.narrowed(fit.columns), densities_of(fit.model))
+            densities = _mapped(fit, sample.x.narrowed(fit.columns))
         densities = _finite(densities)
         log_odds = axes is None and np.count_nonzero(prior) == len(prior) == 2
         axes = axes or density_axes(densities, sample.codes, sample.weights, prior)
@@ -158,7 +158,7 @@ class DensityView:
         return axis_titles(self.axes, chosen)
 
     def place(self, x: Columns) -> np.ndarray:
-        return (_finite(_mapped(self.fit, x, densities_of(self.fit.model))) - self.axes.centre) @ self.axes.scaling
+        return (_finite(_mapped(self.fit, x)) - self.axes.centre) @ self.axes.scaling
 
     def log_densities(self, chosen: list[int]) -> Callable[[np.ndarray], np.ndarray]:
         """The fit's own densities, which all the axes together determine."""
@@ -222,7 +222,8 @@ def _projected(
     return scores
 
 
-def _mapped(fit: SampleRule, x: Columns, densities: BlockDensities) -> np.ndarray:
+def _mapped(fit: SampleRule, x: Columns) -> np.ndarray:
+    densities = densities_of(fit.model) if fit.uses_gaps else of_block(fit.model.log_densities)
     return map_blocks(x, densities, len(fit.groups.levels), fit.blueprint.columns)
 
 

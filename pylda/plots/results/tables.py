@@ -33,7 +33,9 @@ def plot_table(table: pd.DataFrame, *, ax: Axes = None) -> Axes:
     # A margin of sums would otherwise halve every share.
     totals = values[:, -1:] if across[-1] == "Sum" else np.nansum(values, axis=1, keepdims=True)
     shares = np.divide(values, totals, out=np.zeros(values.shape), where=totals > 0)
-    pattern = "{:,.0f}" if (np.nan_to_num(values) % 1 == 0).all() else "{:.2f}" if columns > 8 else "{:.3f}"
+    # Whole counts; counts that are means or weighted; or shares.
+    decimals = 0 if (np.nan_to_num(values) % 1 == 0).all() else 1 if np.nanmax(values) > 5 else 2 if columns > 8 else 3
+    pattern = f"{{:,.{decimals}f}}"
     digits = len(pattern.format(np.nan_to_num(values).max()))
     cell = float(np.clip(max(4 / max(rows, columns), 0.07 * digits + 0.1), 0, min(1.1, 11 / max(rows, columns))))
     ax = canvas.panel(ax, columns * cell + 3, rows * cell + 1.7)
@@ -55,8 +57,8 @@ def plot_table(table: pd.DataFrame, *, ax: Axes = None) -> Axes:
 
 def plot_confusion(judged: Confusion | CrossValidation, *, ax: Axes = None) -> Axes:
     found = judged if isinstance(judged, Confusion) else confusion(judged)
-    called = f"{found.N:,}" if found.coverage == 1 else f"the {found.N:,} called ({found.coverage:.1%})"
-    title = f"{found.accuracy:.1%} of {called} correct{by_scheme(found.scheme)}" if found.N else "No case is called"
+    title = f"{found.accuracy:.1%} of {found.N:,} correct{by_scheme(found.scheme)}" if found.N else "No case is called"
+    title += "" if found.coverage == 1 else f"; coverage {found.coverage:.1%}"
     return canvas.titled(plot_table(found.table, ax=ax), title)
 
 

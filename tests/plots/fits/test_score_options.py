@@ -290,6 +290,13 @@ def test_the_axes_of_a_linear_rules_densities_are_its_discriminants(offsets, dra
     assert_allclose([tip.xy * signs for tip in drawn(ours, "arrow")], [tip.xy for tip in drawn(theirs, "arrow")])
 
 
+def test_an_rda_is_paired_only_where_that_is_the_fit_itself():
+    assert plot(rda("Species ~ .", IRIS)).get_xlabel().startswith("LD1")
+    assert plot(rda("Species ~ Sepal.Length + Sepal.Width", IRIS)).get_xlabel() == "Sepal.Length"
+    with pytest.raises(PyldaError, match="needs the fitted rows"):
+        plot(qda("Species ~ .", IRIS, keep_rows=False), dimen=2)
+
+
 def test_held_out_scores_leave_out_whole_units(offsets):
     rng, subject = np.random.default_rng(0), np.repeat(range(15), 8)
     x, g = rng.normal(size=(15, 10))[subject] + rng.normal(0, 0.2, (120, 10)), subject % 3
