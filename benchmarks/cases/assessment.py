@@ -6,11 +6,29 @@ import numpy as np
 from scipy import stats
 from sklearn import metrics
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.model_selection import cross_val_score
+from sklearn.inspection import permutation_importance
+from sklearn.model_selection import (
+    LeaveOneGroupOut,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+    cross_val_predict,
+    cross_val_score,
+)
 
 from benchmarks.cases.rules import arrays
 from benchmarks.harness import Case, R, Race, groups_frame
-from pylda import admissible, bayes_rule, compare_rules, confusion, error_rate, kernel_rule, lda, misclassification
+from pylda import (
+    admissible,
+    bayes_rule,
+    compare_rules,
+    confusion,
+    cross_validate,
+    error_rate,
+    importance,
+    kernel_rule,
+    lda,
+    misclassification,
+)
 from pylda import permutation_test as shuffled
 
 FASTEST = LinearDiscriminantAnalysis(solver="lsqr")
@@ -25,7 +43,9 @@ def small_permutations(CV):
         setup="x <- as.matrix(d[1:2])",
         times=99.99,
     )
-    return Race(lambda: shuffled(lda("g ~ .", frame, CV=CV), seed=0).p_value, {"MASS": loop})
+    return Race(
+        lambda: shuffled(lda("g ~ .", frame), seed=0, method="loo" if CV else "resubstitution").p_value, {"MASS": loop}
+    )
 
 
 def large_permutations():
@@ -35,7 +55,33 @@ def large_permutations():
         rng = np.random.default_rng(0)
         return [FASTEST.fit(x, labels).score(x, labels) for labels in map(rng.permutation, [groups] * 299)]
 
-    return Race(lambda: shuffled(lda(x, groups), 299, seed=0).p_value, {"scikit-learn": loop})
+    return Race(lambda: shuffled(lda(x, groups), 299, seed=0, method="resubstitution").p_value, {"scikit-learn": loop})
+
+
+def importances(n, p):
+    x, groups = arrays(n, p, 5)
+
+    def loop():
+        for train, test in StratifiedKFold(10).split(x, groups):
+            fit = FASTEST.fit(x[train], groups[train])
+            permutation_importance(fit, x[test], groups[test], scoring="neg_log_loss", n_repeats=1)
+
+    return Race(lambda: importance(lda(x, groups), seed=0), {"permutation_importance": loop})
+
+
+def holdouts(n, p):
+    x, groups = arrays(n, p, 5)
+    peer = {
+        "cross_val_score": lambda: cross_val_score(FASTEST, x, groups, cv=StratifiedShuffleSplit(100, train_size=0.75))
+    }
+    return Race(lambda: cross_validate(lda(x, groups), train=0.75, repeats=100, seed=0).error, peer)
+
+
+def subjects(n, p):
+    x, groups = arrays(n, p, 5)
+    units = np.arange(n) % 100
+    peer = {"cross_val_predict": lambda: cross_val_predict(FASTEST, x, groups, groups=units, cv=LeaveOneGroupOut())}
+    return Race(lambda: lda(x, groups, by=units, CV=True).class_, peer)
 
 
 def folds(n, p):
@@ -108,6 +154,9 @@ CASES = [
     Case("299 permutations, 1e4 x 20", large_permutations, goal=10),
     Case("10-fold error rate, 150 x 4", partial(folds, 150, 4)),
     Case("10-fold error rate, 1e6 x 20", partial(folds, 10**6, 20), goal=10),
+    Case("100 holdouts, 2,000 x 20", partial(holdouts, 2000, 20), goal=2),
+    Case("leave-one-subject-out, 100 subjects, 1e4 x 20", partial(subjects, 10**4, 20), goal=2),
+    Case("importance, 1e4 x 20", partial(importances, 10**4, 20), goal=2),
     Case(".632+ error rate, 150 x 4", partial(bootstrap, 150, 4)),
     Case(".632+ error rate, 1e5 x 20", partial(bootstrap, 10**5, 20)),
     Case("leave-one-out kernel_rule, 2,000 x 5", partial(kernel_left_out, 2000)),

@@ -12,7 +12,7 @@ from pylda.assessment.printing import footnotes, rate_text
 from pylda.assessment.relabelling import Relabelling
 from pylda.assessment.trial import Trial, decided
 from pylda.core.blocks import BLOCK_CELLS
-from pylda.core.decision import PriorAndCost, allocate
+from pylda.core.decision import PriorAndCost, allocate, map_blocks
 from pylda.data import ColumnLike, Sample
 from pylda.display import Result, Section, Sentence
 from pylda.errors import PyldaError, check_choice, check_count, listing, warn
@@ -33,8 +33,8 @@ MOST_PERMUTATIONS = 10**8
 _WIDEST_BATCHED_QDA = 80
 # By default a test costs under 2,000 fits: a rule that must be refitted gets so many shuffles of so many folds.
 _FEW_SHUFFLES, _FOLDS = 249, 5
-# Batches leave out up to this many units one by one.
-_FEW_UNITS = 20
+# Batches leave out up to this many units one by one, if the sample has under so many values.
+_FEW_UNITS, _FEW_VALUES = 20, 10_000
 # Besag and Clifford's rule: once this many shuffles have reached the observed rate, the p-value is known well enough.
 _ENOUGH = 20
 
@@ -196,7 +196,7 @@ class _Scorer:
             return cls(trial, False, folds, left_out_scheme(method, sample, trial.unit), batched)
         if trial.by is None and (batched or _has_closed_form(trial)):
             return cls(trial, True, True, "leave-one-out", batched)
-        if trial.by is not None and count <= (_FEW_UNITS if batched else _FOLDS):
+        if trial.by is not None and count <= (_FEW_UNITS if batched and batched.z.size < _FEW_VALUES else _FOLDS):
             return cls(trial, True, rows_of(trial.by.codes), f"leave-one-{trial.unit}-out", batched)
         folds = batched and _dealt(unlabelled)
         return cls(trial, True, folds, folds_scheme(min(_FOLDS, count), trial.unit), batched)
@@ -212,10 +212,10 @@ class _Scorer:
         if self.batched is None or self.folds is None:
             return _FEW_SHUFFLES
         (n, p), groups = self.batched.z.shape, self.batched.groups
-        passes = 1 + 2 * self.folds if isinstance(self.folds, bool) else len(self.folds)
-        each = n * (3 + p / 10) + 500 if not self.batched.separate else n * (5 + p * p / 15) + 2000 + 60 * p * p
-        fits = 1000 * (500_000 + n * (30 + 4 * p)) / (10 * n + passes * groups * each)
-        return 9999 if fits >= 9999 else 999 if fits >= 999 else _FEW_SHUFFLES
+        fits, passes = (1, 1 + 3 * self.folds) if isinstance(self.folds, bool) else (len(self.folds),) * 2
+        row, fit = (2 + p * p / 30, 1000 + 40 * p * p) if self.batched.separate else (3 + p / 10, 500)
+        shuffles = 1200 * (400_000 + 3 * n * p) / (10 * n + groups * (passes * n * row + fits * fit))
+        return 9999 if shuffles >= 9999 else 999 if shuffles >= 999 else _FEW_SHUFFLES
 
     def rates(self, labels: np.ndarray) -> np.ndarray:
         """The share under each row of `labels`; negative where the rule cannot be fitted."""
@@ -229,18 +229,18 @@ class _Scorer:
 
     def refitted(self, codes: np.ndarray) -> float:
         fit, sample = self.trial.fit, _relabelled(self.trial.sample, codes)
-        prior_and_cost, totals = fit.prior_and_cost, np.bincount(codes, sample.weights)
-        if self.balanced:
-            prior_and_cost = PriorAndCost(np.ones(len(totals)))
+        method, prior_and_cost, totals = fit.method, fit.prior_and_cost, np.bincount(codes, sample.weights)
+        if self.balanced:  # Under equal priors, tempering changes no class.
+            method, prior_and_cost = replace(method, tempers=False), PriorAndCost(np.ones(len(totals)))
         elif fit.asked.prior is None and fit.asked.method.uses_prior:
             # Units of unequal size change the groups' shares, and the observed shares would favour the observed labels.
             prior_and_cost = replace(prior_and_cost, prior=totals / totals.sum())
         if isinstance(self.folds, bool):
-            own = refitted_densities(fit.method, sample, self.folds)
+            own = refitted_densities(method, sample, self.folds)
             allocated = allocate(sample.x, own, prior_and_cost, sample.blueprint.columns)
         else:
             folds = self.folds or _dealt(sample)
-            densities = by_own_model(sample, folds, without_each(fit.method, sample, folds))
+            densities = by_own_model(sample, folds, without_each(method, sample, folds))
             allocated = decided(densities, prior_and_cost).codes
         right = np.bincount(codes, (allocated == codes) * (1.0 if sample.weights is None else sample.weights))
         return float((right / totals).mean() if self.balanced else right.sum() / totals.sum())
@@ -269,7 +269,11 @@ def _has_closed_form(trial: Trial) -> bool:
     method, sample = trial.fit.method, trial.sample
     if method.tunes or method.selector or sample.gaps:
         return False
-    return method.left_out(fit_model(method, sample), sample, sample.moments(method.separate)) is not None
+    densities = method.left_out(fit_model(method, sample), sample, sample.moments(method.separate))
+    if densities is None:
+        return False
+    found = map_blocks(sample.x, densities, len(sample.levels), sample.blueprint.columns)
+    return np.count_nonzero(np.isnan(found).any(axis=1)) < _FOLDS  # Each of those rows is a refit.
 
 
 def _relabelled(sample: Sample, codes: np.ndarray) -> Sample:

@@ -63,7 +63,7 @@ def test_equals_refits(make, options):
         assert found.fold.groupby(data.subject).nunique().max() == 1
 
 
-@pytest.mark.parametrize("make", [lda, qda, fisher_rule, lr_rule, kernel_rule, knn_rule])
+@pytest.mark.parametrize("make", [lda, qda, fisher_rule, lr_rule, partial(kernel_rule, bandwidth="scott"), knn_rule])
 def test_error_rate_and_leave_one_out_are_views_of_it(make):
     data = subjects()
     fit = make("g ~ a + b + c", data)

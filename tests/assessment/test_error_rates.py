@@ -29,7 +29,7 @@ RULES = {
     "fisher": fisher_rule,
     "pooled": lr_rule,
     "separate": partial(lr_rule, covariance="separate"),
-    "kernel": partial(kernel_rule, prior=PRIOR),
+    "kernel": partial(kernel_rule, prior=PRIOR, bandwidth="scott"),
     "knn": partial(knn_rule, k=5),
 }
 every_rule = pytest.mark.parametrize("make", RULES.values(), ids=RULES)

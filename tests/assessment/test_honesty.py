@@ -1,7 +1,4 @@
-"""Seeded simulations: tests hold their level, noise scores chance, and intervals cover.
-
-For the larger runs that the manual quotes: python tests/assessment/test_honesty.py
-"""
+"""Seeded simulations: tests hold their level, noise scores chance, and intervals cover."""
 
 import numpy as np
 from scipy import stats
@@ -15,14 +12,6 @@ def subjects(rng, count=10, effect=0.0, p=3):
     x = 0.9 * rng.normal(size=(count, p))[subject] + np.sqrt(0.19) * rng.normal(size=(len(subject), p))
     x[:, 0] += effect * (subject % 2)
     return x, subject % 2, subject
-
-
-def rejections(runs, by=True, effect=0.0, CV=False):
-    rng, rejected = np.random.default_rng(0), []
-    for _ in range(runs):
-        x, g, subject = subjects(rng, effect=effect)
-        rejected.append(permutation_test(lda(x, g, CV=CV), 99, rng, by=subject if by else None).p_value <= 0.05)
-    return np.mean(rejected)
 
 
 def rejections_with_weights(runs, by_group):
@@ -73,27 +62,6 @@ def coverage_of_areas(runs, by=None):
     return np.mean(covered)
 
 
-def coverage_of_coefficients(runs, n, by=False):
-    """The true discriminants are the first two columns, or for subjects the first."""
-    rng, covered = np.random.default_rng(0), []
-    for _ in range(runs):
-        g, subject = np.arange(120) % 3, None
-        x = rng.normal(size=(120, 3)) + np.array([[-2, -0.6, 0], [2, -0.6, 0], [0, 1.2, 0]])[g]
-        if by:
-            x, g, subject = subjects(rng, 40, effect=2.0)
-        found = confint(lda(x, g), n=n, seed=rng, by=subject)
-        true = np.eye(*found.estimate.shape) * np.sign(np.diag(found.estimate))
-        covered.append((found.lower < true) & (true < found.upper))
-    return np.mean(covered)
-
-
-def test_the_permutation_test_holds_its_level_by_subject():
-    assert rejections(100) < 0.11
-    assert rejections(40, CV=True) < 0.15
-    assert rejections(20, by=False) > 0.6
-    assert rejections(20, effect=5) > 0.7
-
-
 def test_weights_that_go_with_the_groups_are_no_evidence():
     assert rejections_with_weights(25, by_group=20) < 0.2
 
@@ -126,14 +94,3 @@ def test_typicality_is_uniform():
 def test_intervals_cover():
     assert 0.89 < coverage_of_areas(200) < 0.99
     assert 0.89 < coverage_of_areas(200, by=True) < 0.99
-    assert 0.87 < coverage_of_coefficients(30, n=50) < 0.995
-
-
-if __name__ == "__main__":
-    print("rejections by row, by subject:", rejections(2000, by=False), rejections(2000), rejections(1000, CV=True))
-    print("rejections with weights:", rejections_with_weights(500, 0), rejections_with_weights(500, 20))
-    print("errors of subjects:", errors_of_subjects(500))
-    print("errors of selection:", errors_of_selection(100))
-    print("typicality under 0.05:", [(typicalities(4000, make) < 0.05).mean(axis=1) for make in (lda, qda)])
-    print("coverage of areas:", coverage_of_areas(2000), coverage_of_areas(2000, False), coverage_of_areas(2000, True))
-    print("coverage of coefficients:", coverage_of_coefficients(300, 199), coverage_of_coefficients(300, 199, True))

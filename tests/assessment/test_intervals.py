@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from pylda import PyldaError, confint, lda, qda
+from pylda import PyldaError, confint, lda, qda, summary
 
 
 def test_equals_a_loop_of_refits_with_their_signs_matched(iris):
@@ -45,8 +45,41 @@ def test_every_kind_of_lda_has_them(iris, options):
     fit = lda("Species ~ .", iris, **options)
     found = confint(fit, n=20, seed=0)
     assert found.estimate.equals(fit.scaling)
-    assert (found.standard_error > 0.01).all(axis=None)
+    assert (found.standard_error.drop(columns=found.withheld) > 0.01).all(axis=None)
     assert (found.standard_error.LD1 < 1.5).all()
+
+
+def test_an_axis_that_fails_bartletts_test_is_withheld():
+    rng, g = np.random.default_rng(0), np.arange(60) % 3
+    for gap in np.linspace(0, 1.2, 8):
+        x = rng.normal(size=(60, 3)) + np.c_[1.5 * gap * g, gap * (g == 1), 0 * g]
+        found, passes = confint(fit := lda(x, g), n=3, seed=0), summary(fit).canonical.p_value <= 0.05
+        assert (
+            found.withheld
+            == passes.index[~passes.cummin()].tolist()
+            == found.lower.columns[found.lower.isna().all()].tolist()
+        )
+        assert ("Bartlett" in str(found)) == bool(found.withheld)
+
+
+@pytest.mark.parametrize("kind", ["units", "weights", "selected", "wide", "gaps"])
+def test_noise_gets_no_intervals_and_a_clear_difference_does(kind):
+    rng, unit = np.random.default_rng(0), np.arange(80) // (4 if kind == "units" else 1)
+    options = {
+        "units": {"by": unit},
+        "weights": {"weights": rng.lognormal(size=80)},
+        "selected": {"select": 3},
+        "wide": {"shrinkage": 0.5},
+        "gaps": {"na_action": "use"},
+    }[kind]
+
+    def withheld(gap):
+        x = rng.normal(size=(80, {"selected": 30, "wide": 100}.get(kind, 3)))[unit] + gap * (unit % 2)[:, None]
+        x[::3, 0] += np.nan if kind == "gaps" else 0
+        return confint(lda(x, unit % 2, **options), n=2, seed=0).withheld == ["LD1"]
+
+    assert sum(withheld(0) for _ in range(15)) >= 13
+    assert not withheld(2)
 
 
 def test_bad_input(iris):
