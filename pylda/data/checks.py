@@ -174,6 +174,7 @@ def _distinct_at_first(runs: Sequence[Numbers]) -> Iterator[tuple[str, np.ndarra
     for names, array in runs:
         start = np.atleast_2d(array[:100].T)
         if np.count_nonzero(whole := ~(np.floor(start[:, :10]) < start[:, :10]).any(axis=1)):
+            whole &= ~(start.max(axis=1) < start.min(axis=1) + (start.shape[1] - 1.0))
             start = np.sort(start[whole])
             for j in np.flatnonzero(whole)[(start[:, 1:] != start[:, :-1]).all(axis=1)]:
                 yield names[j], np.atleast_2d(array.T)[j]

@@ -5,7 +5,7 @@ Data in memory takes these steps once. Each chunk takes the first two, and examp
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import cast
 
 import numpy as np
@@ -106,8 +106,8 @@ class ModelFrame:
         """The predictors that are constant but for their gaps, and are in no interaction."""
         if self.choice.complete is None and not self.gaps:
             return []
-        rows = of_rows(np.arange(len(self.index)), self.choice.selected)
-        rows = rows[~np.logical_or.reduce(list(self.required.values()))[rows]]
+        usable, selected = ~reduce(np.logical_or, self.required.values()), self.choice.selected
+        rows = np.flatnonzero(usable) if selected is None else selected[usable[selected]]
         found = list(constant_but_for_gaps(self.variables, rows)) if len(rows) else []
         return found if self.plan is None else [name for name in found if name not in self.plan.interacting]
 

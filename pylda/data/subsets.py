@@ -138,16 +138,18 @@ def choose_rows(
     if not np.count_nonzero(of_rows(odd | unusable, selected)):
         return RowChoice(selected, selected)
     rows = np.flatnonzero(odd)
-    blocks = [np.atleast_2d(array.T).take(rows, axis=1) for _, array in runs]
+    blocks = [np.atleast_2d(array[rows].T) for _, array in runs]
     absent = np.vstack([*map(np.isnan, blocks), *(mask[rows] for mask in gaps.values())])
     lacking, empty, infinite = np.zeros((3, len(odd)), bool)
     lacking[rows], empty[rows] = absent.any(axis=0), absent.all(axis=0)
     infinite[rows] = np.any([np.isinf(block).any(axis=0) for block in blocks], axis=0)
     unusable, missing = unusable | empty, unusable | (empty if na_action == "use" else lacking)
-    positions = np.arange(len(odd)) if selected is None else selected
-    complete = ~missing[positions]
-    kept, partial = positions[complete], positions[(lacking & ~unusable)[positions]]
-    if len(spoilt := kept[infinite[kept]]):
+
+    def positions(mask: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(mask) if selected is None else selected[mask[selected]]
+
+    complete, partial = of_rows(~missing, selected), positions(lacking & ~unusable)
+    if len(spoilt := positions(infinite & ~missing)):
         names = [name for name, column in each_column(runs) if np.isinf(column[spoilt]).any()]
         raise PyldaError(f"There are infinite values in {listing(names)}. Correct them, or make them missing")
     if complete.all():
@@ -157,13 +159,15 @@ def choose_rows(
         raise PyldaError(
             f"There are missing values (NaN) in {listing(names)}. Impute them, drop those rows, or change na_action"
         )
-    return RowChoice(selected, kept, complete, partial)
+    return RowChoice(selected, positions(~missing), complete, partial)
 
 
 def constant_but_for_gaps(variables: Variables, rows: np.ndarray) -> Iterator[str]:
     """The variables that some of these rows lack, and that have one value in the others."""
     columns: list[tuple[str, Value]] = [
-        (title_of(tree), value) for tree, value in variables.values.items() if isinstance(value, Factor)
+        (title_of(tree), value)
+        for tree, value in variables.values.items()
+        if isinstance(value, Factor) and len(set(value.codes[rows[:100]].tolist()) - {-1}) < 2
     ]
     for names, array in variables.numbers:
         if len(set(names)) == len(names):  # Otherwise they are the columns of one variable.

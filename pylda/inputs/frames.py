@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby, repeat, takewhile
+from itertools import groupby, pairwise, takewhile
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -161,48 +161,56 @@ def _column_type(block: object) -> str:
     return block.dtype.str if type(block) is np.ndarray and block.ndim == 1 and block.dtype.kind in "iuf" else ""
 
 
+def _is_matrix(block: object) -> bool:
+    return type(block) is np.ndarray and block.ndim == 2
+
+
 def _count(block: Any) -> int:
-    return block.shape[1] if type(block) is np.ndarray and block.ndim == 2 else 1
+    return block.shape[1] if _is_matrix(block) else 1
 
 
 class Copies(Frame):
     """Copies of the columns that a fit reads, and a snapshot of the `rest` for `update`.
 
-    `data` has the block that holds each copied column, and the column's place in it if that is a matrix.
+    `data` has the copies, as single columns and as matrices of neighbours. For each of the frame's columns, `owners`
+    has the number of its copy, or -1, and `places` its place in that.
     """
 
     def __init__(self, source: Frame, names: Iterable[str], snapshot: Callable[[], Frame]) -> None:
-        vars(self).update(vars(source), saved_index=source.saved_index, data={})
+        vars(self).update(vars(source), saved_index=source.saved_index, data=[])
         self.index = None if source.index is None else source.index.copy(deep=True)
+        self.owners, self.places = np.full((2, len(self.names)), -1)
         self._copy(source, set(names))
-        self.rest = None if len(self.data) == len(self.names) else snapshot()
+        self.rest = snapshot() if -1 in self.owners else None
 
     def _copy(self, source: Frame, wanted: set[str]) -> None:
-        positions = [j for j, name in enumerate(self.names) if name in wanted and j not in self.data]
-        places: list[tuple[Any, int | None]] = []
+        positions = [j for j in np.flatnonzero(self.owners < 0).tolist() if self.names[j] in wanted]
+        self.data, self.owners, self.places, done = self.data.copy(), self.owners.copy(), self.places.copy(), 0
         for dtype, group in groupby(source.blocks(positions), _column_type):
             # Another library's numbers come as arrays, and its other columns cannot be edited.
             for block in [side_by_side(list(group))] if dtype else map(_copied_array, group):
-                places += zip(repeat(block), range(_count(block)) if getattr(block, "ndim", 1) == 2 else [None])
-        self.data = self.data | dict(zip(positions, places, strict=True))
+                own = np.array(positions[done : (done := done + _count(block))])
+                self.owners[own], self.places[own] = len(self.data), np.arange(len(own))
+                self.data.append(block)
 
     def at(self, position: int) -> Any:
-        if position not in self.data and self.rest:
+        if (owner := self.owners[position]) < 0 and self.rest:
             return self.rest.at(position)
-        block, place = self.data[position]
-        return block if place is None else block[:, place]
+        return block[:, self.places[position]] if _is_matrix(block := self.data[owner]) else block
 
     def blocks(self, positions: list[int]) -> Iterator[Any]:
-        places = [self.data.get(position, (None, None)) for position in positions]
-        # Neighbours in one matrix share it, and the offset of their places.
-        runs = [i if place is None else (id(block), place - i) for i, (block, place) in enumerate(places)]
-        for _, group in groupby(range(len(places)), runs.__getitem__):
-            own = list(group)
-            block, first = places[own[0]]
-            yield self.at(positions[own[0]]) if first is None else block[:, first : first + len(own)]
+        owners, places = self.owners[positions], self.places[positions]
+        ends = np.flatnonzero((owners[1:] != owners[:-1]) | (places[1:] != places[:-1] + 1)) + 1
+        for start, stop in pairwise([0, *ends.tolist(), len(positions)] if positions else []):
+            first = places[start]
+            yield (
+                self.at(positions[start])
+                if stop == start + 1
+                else self.data[owners[start]][:, first : first + stop - start]
+            )
 
     def missing(self, name: str) -> np.ndarray:
-        return self.rest.missing(name) if self.rest and self.positions[name] not in self.data else super().missing(name)
+        return self.rest.missing(name) if self.rest and self.owners[self.positions[name]] < 0 else super().missing(name)
 
     def owned(self, names: Iterable[str]) -> Frame:
         frame = copy.copy(self)

@@ -52,7 +52,7 @@ SOURCES = {
 
 def same_fit(got, want):
     assert got.lev == want.lev
-    assert str(got).split("\n\n")[1:2] == str(want).split("\n\n")[1:2]
+    assert (got.rows.origin.dropped, got.rows.origin.notes) == (want.rows.origin.dropped, want.rows.origin.notes)
     pd.testing.assert_series_equal(got.counts, want.counts, check_index_type=False)
     pd.testing.assert_frame_equal(got.means, want.means, rtol=1e-9, atol=1e-9, check_index_type=False)
     for a, b in zip(
