@@ -332,7 +332,7 @@ def test_labels_that_no_coefficient_has_stay_out(path, reloaded, people):
     frame = people.assign(name=[f"customer {i}" for i in range(240)], day=pd.date_range("2020-01-01", periods=240))
     term = "I(name %in% c('customer 1', 'customer 2')) + I(day > '2020-03-01')"
     for data in frame, frame.astype({"name": "category"}):
-        fit = lda(f"g ~ a + {term}", data, subset="name != 'customer 3'")
+        fit = lda(f"g ~ a + {term}", data, subset=data.name != "customer 3")
         assert_same_rule(reloaded(fit), fit, data)
         assert "customer 77" not in path.read_text() and "2020-05" not in path.read_text()
 

@@ -159,7 +159,7 @@ def _fit(saved: Json, own: Mapping[str, Any], common: dict[str, Any]) -> SampleR
     method, confusion = choosing(asked.method, asked.select), sample.get("no_confusion")
     if "confusion" in sample:
         confusion = _array(sample["confusion"], float if sample["weighting"] == "weights" else np.int64)
-    fields = common | {
+    fields: dict[str, Any] = common | {
         "blueprint": blueprint if columns is None else blueprint.narrowed(columns),
         "method": replace(method, method=method.method.settled(moments)),
         "rows": NoRows(groups, blueprint, Origin(*about), moments, LOADED, sample["sizes_known"]),

@@ -43,7 +43,7 @@ class Variances(Moments):
     squares: np.ndarray = field(kw_only=True)
 
     @property
-    def sums_of_squares(self) -> np.ndarray:  # type: ignore[override]
+    def sums_of_squares(self) -> np.ndarray:
         return self.squares
 
 
@@ -72,16 +72,18 @@ def discreet(fit: SampleRule, bare: SampleRule) -> SampleRule:
         model = model if fit.uses_gaps else model.saved()
         if model.gives_rows_away or fit.uses_gaps or _covariances(fit, model):
             raise _refusal(fit, f"they follow from a covariance that has {_WHY}" if pooled else "its model holds them")
-        kept = {each.name: getattr(moments, each.name) for each in fields(Moments) if each.name != "roots"}
-        moments = Variances(**kept, squares=moments.sums_of_squares)
+        moments = Variances(**_fields(moments, Variances, squares=moments.sums_of_squares))
     elif any(own):
         if _covariances(fit, model) > 1:
             raise _refusal(fit, f"they follow from the covariance of group {listing(levels[own])}, which has {_WHY}")
         moments = moments.pooled().compact()
     elif isinstance(fit.rows, NoMoments) or len(fit.blueprint.columns) >= _varying(bare.rows.moments(False)):
         return bare
-    rows = NoMoments(**{each.name: getattr(bare.rows, each.name) for each in fields(NoRows)} | {"known": moments})
-    return replace(bare, model=model, moments=moments, rows=rows)
+    return replace(bare, model=model, moments=moments, rows=NoMoments(**_fields(bare.rows, NoRows, known=moments)))
+
+
+def _fields(source: object, kind: Any, **given: object) -> dict[str, Any]:
+    return {each.name: getattr(source, each.name, None) for each in fields(kind)} | given
 
 
 def _varying(moments: Moments) -> int:
@@ -136,7 +138,7 @@ def _refusal(fit: SampleRule, reason: str) -> PyldaError:
 def _covariances(fit: SampleRule, model: Model) -> int:
     """The most covariances that one part of the densities needs. Those of a few principal components do not count."""
     if (form := model.scoring_form()) is not None:
-        needed = [set(term.whitenings) for term in form.quadratics]
+        needed: list[set[Any]] = [set(term.whitenings) for term in form.quadratics]
     else:
         try:
             needed = [{vars(group).get("whitening") for group in model.populations() or ()} - {None}]
