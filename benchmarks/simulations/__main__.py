@@ -6,8 +6,6 @@ from itertools import groupby
 
 from benchmarks.simulations import simulations
 
-COLUMNS = ["size", "power", "coverage", "overconfidence"]
-
 modules = simulations()
 parser = argparse.ArgumentParser("python -m benchmarks.simulations", description=__doc__)
 parser.add_argument("modules", nargs="*", help=f"some of {', '.join(modules)}; by default all")
@@ -16,15 +14,15 @@ if unknown := set(names) - set(modules):
     parser.error(f"there is no module {min(unknown)}")
 
 missed = []
-print("| Call | Design | Runs | Size | Power | Coverage | Too sure by |", "| --- " * 7 + "|", sep="\n")
+print("| Call | Design | Runs | Result |", "| --- " * 4 + "|", sep="\n")
 everything = [simulation for name in names for simulation in modules[name]]
 for (call, design), together in groupby(everything, lambda each: (each.call, each.design)):
-    cells, runs = dict.fromkeys(COLUMNS, " "), []
+    results, runs = [], []
     for simulation in together:
         found = simulation.outcomes(simulation.runs).mean()
-        cells[simulation.figure] = f" {found:.1%} "
-        runs.append(simulation.runs)
+        results.append(f"{simulation.figure} {found:.1%}")
+        runs.append(f"{simulation.runs:,}")
         if not simulation.shortfall(found) <= 0:
             missed.append(f"{call}, {design}: {simulation.figure} is {found:.1%}, and the goal {simulation.goal:.1%}")
-    print(f"| `{call}` | {design} | {min(runs):,} |{'|'.join(cells.values())}|", flush=True)
+    print(f"| `{call}` | {design} | {'/'.join(dict.fromkeys(runs))} | {', '.join(results)} |", flush=True)
 sys.exit("\n".join(missed) or None)

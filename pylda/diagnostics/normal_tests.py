@@ -58,14 +58,10 @@ class Normality(Result):
         else:
             title = "Tests of multivariate normality in each group:"
         return [
-            section_of_tests(title, _untitled(self.tests)),
-            section_of_tests("Mardia's tests, corrected for small samples:", _untitled(self.mardia)),
+            section_of_tests(title, self.tests),
+            section_of_tests("Mardia's tests, corrected for small samples:", self.mardia),
             *note_sections(self.notes),
         ]
-
-
-def _untitled(table: pd.DataFrame) -> pd.DataFrame:
-    return table.rename_axis([None] * table.index.nlevels)
 
 
 def normality(x: MatrixLike | SampleRule | str, data: DataLike | None = None) -> Normality:

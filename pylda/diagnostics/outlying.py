@@ -47,8 +47,9 @@ def outliers(x: MatrixLike | SampleRule, level: float = 0.975, robust: bool = Fa
     >>> found = outliers(dataset("iris").iloc[:50, :4])
     >>> found[found.outlier].round(3)
         distance  p_value  outlier
-    41    12.328    0.015     True
-    43    12.310    0.015     True
+    22    11.044    0.017     True
+    41    12.328    0.009     True
+    43    12.310    0.009     True
     """
     if isinstance(x, str) or pd.api.types.is_list_like(level):
         raise PyldaError(

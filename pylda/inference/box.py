@@ -98,6 +98,8 @@ def box_m(
         refuse_data_with_fit("box_m", {"data": data, **options})
         fit.require_sizes("Box's M")
         known = fit.without_rows("").moments if len(fit.moments.roots) > 1 else None
+        if known is None:
+            fit.rows.require_second_pass("To find each group's covariance, Box's M")
         tested = Tested.of(fit.rows, fit.columns, True, known)
         if (components := getattr(fit, "components", None)) is not None:
             tested = Tested(*on_components(tested.moments, components), tested.unit, tested.withheld)

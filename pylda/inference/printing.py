@@ -15,7 +15,8 @@ def p_text(p: float) -> str:
 
 def section_of_tests(title: str, tests: pd.DataFrame) -> Section:
     """A table of tests, with each p-value in its own notation."""
-    return Section(title, tests.assign(**{name: tests[name].map(p_text) for name in tests if name.startswith("p_")}))
+    tests = tests.assign(**{name: tests[name].map(p_text) for name in tests if name.startswith("p_")})
+    return Section(title, tests.rename_axis([None] * tests.index.nlevels))
 
 
 def note_sections(notes: list[str], title: str = "") -> list[Section]:

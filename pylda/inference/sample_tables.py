@@ -94,7 +94,8 @@ class SampleTables(Result):
     @cached_property
     def _cases(self) -> Moments:
         """The independent cases on which the tests rest: the rows, their effective number, or their units."""
-        return effective(self._tested.moments.pooled())
+        moments = self._tested.moments
+        return moments if moments.squared_weights is None else effective(moments.pooled())
 
     @cached_property
     def _spectrum_of_cases(self) -> Spectrum:

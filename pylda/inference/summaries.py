@@ -191,7 +191,8 @@ class LDASummary(NormalSummary):
         """For two groups, the score on LD1 at which the allocation changes. It allows for the prior."""
         self._require_two_groups()
         (first, second), prior = self.fit.axes.centroids[:, 0], self.fit.prior_and_cost.prior
-        return float((first + second) / 2 + np.log(prior[0] / prior[1]) / (second - first))
+        point = float((first + second) / 2 + np.log(prior[0] / prior[1]) / (second - first))
+        return point if abs(point) > 1e-12 * abs(second - first) else 0.0  # rounding would print as 2e-16
 
     def _require_two_groups(self) -> None:
         if len(self._levels) != 2:
@@ -233,7 +234,7 @@ class LDASummary(NormalSummary):
         largest = np.abs(self.fit.model.means).max(axis=0) @ np.abs(self.fit.axes.scaling[:, 0])
         digits = int(np.clip(np.log10(largest + 1) + 6, 7, 17))
         low, high = self._levels[self.fit.axes.centroids[:, 0].argsort()]
-        rule = "Sectioning point: {:.7g}. A case goes to {} above it, and to {} below."
+        rule = "Sectioning point: {:.7g}\nA case goes to {} above it, and to {} below."
         point = Section("", Sentence(rule, self.sectioning_point, label(high), label(low)))
         if len(self._names) > _MOST_TERMS_IN_EQUATION:
             return [Section("Discriminant function:", raw, digits), point]
