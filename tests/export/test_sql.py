@@ -99,6 +99,7 @@ def assert_scored_as(found, expected, atol=1e-9):
     assert found[expected.class_.isna().to_numpy()].map(lambda value: value is None).all(axis=None)
 
 
+@pytest.mark.filterwarnings("ignore:The fit cannot use a value")
 def test_every_kind_of_term(run, formula, people, others):
     fit = lda(formula, people)
     expected = fit.predict(others)
