@@ -83,7 +83,7 @@ def lda(
     freq, weights : column name or vector, optional
         How many cases each row stands for; or its relative weight, as in a survey.
     select : {"forward", "backward", "stepwise"} or int, optional
-        Select terms by Wilks' lambda, or keep this many of the highest F. Every refit selects them again.
+        Select terms by Wilks' lambda, or keep this many that best separate the groups. Every refit selects them again.
     keep_rows : bool
         If False, the fit holds no rows. It still prints, predicts and summarises.
 

@@ -272,15 +272,13 @@ def group_stats(
     """
     if fit := fit_if_any(formula, SampleRule):
         refuse_data_with_fit("group_stats", {"data": data, **options})
-        rows, blueprint, columns = fit.rows, fit.blueprint, fit.columns
+        rows, blueprint = fit.rows, fit.blueprint
+        try:
+            moments = kept_moments(rows, True).narrowed(fit.columns)
+        except PyldaError:  # the rows are gone, and only the fit's own moments were kept
+            moments = fit.moments.compact()
     else:
         given = given_data("group_stats", formula, data, options.get("x"), options.get("grouping"))
         rows = read_data(*given, separate=True, own=False, **row_options(options))
-        blueprint, columns = rows.blueprint, None
-    try:
-        moments = kept_moments(rows, True)
-    except PyldaError:  # the rows are gone, and only their pooled scatter was kept
-        moments = kept_moments(rows, False)
-    return GroupStats._of(
-        NoRows(rows.groups, blueprint, rows.origin, moments.narrowed(columns), _REASON, is_sized(rows))
-    )
+        blueprint, moments = rows.blueprint, kept_moments(rows, True)
+    return GroupStats._of(NoRows(rows.groups, blueprint, rows.origin, moments, _REASON, is_sized(rows)))

@@ -85,7 +85,7 @@ class Ranking:
         ):
             if not error:
                 found[rows] = _measured(model, sample.take(rows))
-        distances, counts = found[:, :-1], p - found[:, -1:]
+        distances, counts = found[:, :-1], np.where(found[:, -1:] < p, p - found[:, -1:], np.nan)
         own = distances[np.arange(n), sample.codes] / counts[:, 0]
         if np.count_nonzero(own > 0) < 3:
             raise PyldaError("typicality needs rows that can be left out, and this sample has too few")
