@@ -51,6 +51,7 @@ CASES = [
     Case("CV=True with select=5, 500 x 20", partial(left_out, 500, 20, 5), goal=10),
     Case("CV=True with select='forward', 1,000 x 20", partial(left_out_forward, 1000, 20), goal=100),
     Case("CV=True with select='stepwise', 1e4 x 20", partial(left_out_stepwise, 10_000, 20), goal=None),
+    Case("CV=True with select='stepwise', 2,000 x 150", partial(left_out_stepwise, 2000, 150), goal=None),
     Case("stepwise, 100 x 6,000", partial(search, 100, 6000, "both"), goal=None),
     Case("stepwise backward, 2,000 x 200", partial(search, 2000, 200, "backward"), goal=None),
     Case("group_stats, 1e6 x 20", partial(statistics, 1_000_000, 20)),

@@ -18,13 +18,15 @@ def unit_means(sample: Sample) -> Sample:
     groups, rows = len(sample.levels), np.arange(len(sample.codes))
     cells, cell = np.unique(_cells(sample, sample.units), return_inverse=True)
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights
-    totals = np.bincount(cell, weights)
-    block = sample.x.block()
-    means = csr_array((weights / totals[cell], (cell, rows))) @ block
+    block, summing = sample.x.block(), csr_array((weights, (cell, rows)))
+    observed = ~np.isnan(block)
+    block[~observed] = 0
+    with np.errstate(invalid="ignore"):  # a unit has a gap only where all its rows do
+        means = (summing @ block) / (summing @ (observed if sample.gaps else np.ones((len(rows), 1))))
     means[np.abs(means) < ROUNDING * np.abs(block).max(axis=0)] = 0  # what is left of a column centred in each unit
-    relative = None if sample.weights is None or sample.frequencies else totals / np.bincount(cell)
-    x, codes = Columns.of(means), (cells % groups).astype(sample.codes.dtype)
-    return replace(sample, x=x, codes=codes, weights=relative, frequencies=False, units=cells // groups)
+    relative = None if sample.weights is None or sample.frequencies else np.bincount(cell, weights) / np.bincount(cell)
+    codes, gaps = (cells % groups).astype(sample.codes.dtype), bool(np.isnan(means).any())
+    return Sample(Columns.of(means), codes, sample.levels, sample.blueprint, relative, units=cells // groups, gaps=gaps)
 
 
 def unit_moments(sample: Sample, separate: bool = False) -> Moments:

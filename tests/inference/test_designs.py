@@ -34,6 +34,13 @@ def test_units_are_tested_by_their_means(learn, weights):
     assert "39 means" in str(found)
 
 
+def test_selection_reads_the_units_means_of_the_values_that_they_have():
+    x, units = X.mask(np.random.default_rng(0).random(X.shape) < 0.25), np.arange(150) // 10
+    expected = stepwise(x.groupby(units).mean(), G[::10].to_numpy())
+    assert_allclose(stepwise(x, G, by=units, na_action="use").steps.F, expected.steps.F)
+    assert lda(x, G, by=units, na_action="use", select="stepwise").selected == expected.selected
+
+
 def test_few_units_and_a_column_that_is_the_same_in_each():
     few = summary(lda(X, G, by=np.arange(150) // 25))
     assert few.manova.p_value.isna().all() and few.univariate.df2.tolist() == [3] * 4
