@@ -348,3 +348,8 @@ def test_only_the_columns_in_use_are_read(run, fn, options):
     frame = pd.DataFrame(x).add_prefix("x")
     fit = fn(frame, g, **options)
     assert_scored_as(run(scoring_sql(fit, "t"), frame[fit.selected]), fit.predict(frame))
+
+
+def test_flexda_is_refused(people):
+    with pytest.raises(PyldaError, match="not flexda"):
+        scoring_sql(flexda("g ~ a + c", people), "t")

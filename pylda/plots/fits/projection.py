@@ -137,20 +137,22 @@ class DensityView:
     @classmethod
     def of(cls, fit: SampleRule) -> "DensityView":
         sample, prior = fit.rows.sample("A plot of scores"), fit.prior_and_cost.prior
-        axes, densities = own_axes(fit) or (None, None)
-        scheme = fit.held_out_scheme() if fit.CV or axes else None
+        own = own_axes(fit)
+        if own is None:
+            densities = _finite(_mapped(fit, sample.x.narrowed(fit.columns)))
+            # Not from held-out densities, whose noise the axes would then pick out.
+            axes = density_axes(densities, sample.codes, sample.weights, prior)
+        else:
+            axes, densities = own
         if fit.CV:
             densities = fit.decision().log_joint - np.log(np.where(prior > 0, prior, 1))
-        elif densities is None:
-            densities = _mapped(fit, sample.x.narrowed(fit.columns))
-        densities = _finite(densities)
-        log_odds = axes is None and np.count_nonzero(prior) == len(prior) == 2
-        axes = axes or density_axes(densities, sample.codes, sample.weights, prior)
+        scheme = fit.held_out_scheme() if fit.CV or own else None
+        log_odds = own is None and np.count_nonzero(prior) == len(prior) == 2
         if not axes.rank:
             raise PyldaError("there are no scores to draw: this fit gives every row the same posteriors")
         if log_odds:
             axes = replace(axes, centre=-np.log(prior), scaling=np.array([[-1.0], [1.0]]))
-        return cls(fit, axes, densities, scheme, log_odds)
+        return cls(fit, axes, _finite(densities), scheme, log_odds)
 
     def titles(self, chosen: list[int]) -> list[str]:
         if self.log_odds:

@@ -44,7 +44,8 @@ def _draw_losses(ax: Axes, table: pd.DataFrame, tuning: Tuning, looks_taken: int
     entries: list[Entry] = []
     for setting, rows in table.groupby(others, dropna=False) if others else [((), table)]:
         look = canvas.look(looks_taken + len(entries))
-        (line,) = ax.plot(rows._place, rows.log_loss, color=look.colour, marker=look.marker, markersize=3.5)
+        style = {"marker": look.marker, "markersize": 3.5, "linestyle": "-" if values.dtype.kind in "iuf" else "none"}
+        (line,) = ax.plot(rows._place, rows.log_loss, color=look.colour, **style)
         entries.append((", ".join(f"{name} = {_text(at)}" for name, at in zip(others, setting, strict=True)), line))
     chosen = table[table.index.isin(tuning.chosen.index)]
     ax.plot(chosen._place, chosen.log_loss, "o", gid="chosen", **_RING)

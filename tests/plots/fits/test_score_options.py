@@ -361,3 +361,18 @@ def test_a_row_whose_label_is_missing_stays_a_point(drawn, offsets):
     for labels in ("tag", data.tag):
         ax = plot(lda("Species ~ Sepal.Width + Petal.Width", data), labels=labels)
         assert len(offsets(ax)) == 149 and [text.get_text() for text in drawn(ax, "label")] == ["odd"]
+
+
+def test_a_flexda_shows_held_out_scores_on_its_own_axes(drawn, offsets):
+    fit = flexda("Species ~ .", IRIS)
+    ax = plot(fit, newdata=IRIS[:3])
+    assert ax.get_title().startswith("Held-out")
+    assert 1e-6 < np.abs(offsets(ax) - fit.predict().x.to_numpy()).mean() < 0.5
+    assert_allclose(drawn(ax, "new")[0].get_offsets(), fit.predict(IRIS[:3]).x)
+
+
+def test_the_regions_of_a_flexda_can_be_rings():
+    x = np.random.default_rng(0).uniform(-2, 2, (200, 2))
+    (image,) = partimat(flexda(x, np.abs(np.hypot(*x.T) - 1.2) < 0.4)).images
+    middle = image.get_array()[len(image.get_array()) // 2]
+    assert middle[np.append(np.flatnonzero(np.diff(middle)), -1)].tolist() == [0, 1, 0, 1, 0]
