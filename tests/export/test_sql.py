@@ -16,6 +16,7 @@ import pytest
 
 from pylda import PyldaError, PyldaWarning, fisher_rule, lda, qda, rda, scoring_sql
 from pylda.formula.functions import FUNCTIONS
+from pylda.rules.flexda.fit import flexda
 
 pytestmark = pytest.mark.filterwarnings("ignore:variables are collinear")
 each_fit = pytest.mark.parametrize("fn", [lda, qda, rda])

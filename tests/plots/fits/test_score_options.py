@@ -24,6 +24,7 @@ from pylda import (
     rda,
     summary,
 )
+from pylda.rules.flexda.fit import flexda
 
 IRIS, CRABS, FGL = dataset("iris"), dataset("crabs"), dataset("fgl")
 FIT = lda("Species ~ .", IRIS)

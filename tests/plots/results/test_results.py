@@ -3,8 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pylda
-from pylda import PyldaError, compare_metrics, dataset, knn_bootstrap, lda, plot
-from pylda.assessment.importances import importance
+from pylda import PyldaError, compare_metrics, dataset, importance, knn_bootstrap, lda, plot
 from pylda.methods.tuning import Tuning
 
 IRIS, CARS = dataset("iris"), dataset("mpg")[["displ", "hwy"]]
