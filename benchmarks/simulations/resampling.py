@@ -74,6 +74,17 @@ def stands_out(gap, rng):
     return found.importance > 1.96 * found.standard_error
 
 
+def importance_covered(rng):
+    """Whether 1.96 standard errors reach the fitted rule's importance for very many new rows."""
+    fit, (x, g) = lda(*rows(rng, (40, 20), 2, 1.5)), rows(rng, (4000, 2000), 2, 1.5)
+    found = importance(fit, rng).loc[0]
+    before, after = (
+        -np.log(fit.predict(new).posterior.to_numpy()[np.arange(len(g)), g]).mean()
+        for new in (x, np.c_[rng.permutation(x[:, 0]), x[:, 1]])
+    )
+    return abs(found.importance - (after - before)) < 1.96 * found.standard_error
+
+
 def size_and_power(call, design, run, gap, power, runs):
     return [
         Simulation(call, design, "size", 0.08, partial(run, 0), runs),
@@ -93,5 +104,6 @@ SIMULATIONS = [
     *permutations("18 and 10 rows, 2 of 12 columns selected", selected, 2, 0.5, 160, n=19),
     *size_and_power("confint", "second axis; 20, 12 and 8 rows", second_axis_has_intervals, 1.5, 0.85, 600),
     Simulation("confint", "18 and 10 subjects", "coverage", 0.92, coefficients_covered, 160),
-    *size_and_power("importance", "40 and 20 rows; over 1.96 standard errors", stands_out, 2, 0.9, 160),
+    *size_and_power("importance", "40 and 20 rows; 1.96 standard errors", stands_out, 2, 0.9, 160),
+    Simulation("importance", "40 and 20 rows; 1.96 standard errors", "coverage", 0.92, importance_covered, 200),
 ]

@@ -17,9 +17,10 @@ from pylda.display import ResultFrame
 from pylda.errors import PyldaError
 from pylda.inputs.arguments import Seed, read_seed
 from pylda.methods.refits import DEFAULT_FOLDS, log_densities
+from pylda.methods.splits import strata
 from pylda.progress import progress
 
-# A small sample is dealt twice, and its rows are shuffled up to ten times, toward this many trials of each term.
+# A small sample gets about twenty refits, and up to ten shuffles in each, toward this many trials of each term.
 _TRIALS = 2000
 # Without a formula for the change, each row is predicted whole for each term.
 _MOST_COLUMNS = 3000
@@ -36,9 +37,9 @@ class Importance(ResultFrame):
 def importance(fit: Judged, seed: Seed = None) -> Importance:
     """How much a rule's posteriors for new cases owe to each term.
 
-    The rule is refitted in ten folds, selection and tuning included, with the units of its `by` whole. The held-out
-    rows then take one term's values from other rows at random. A factor's indicators go together. Terms that can
-    stand in for each other share their importance.
+    The rule is refitted in up to ten folds, selection and tuning included, with the units of its `by` whole. One term's
+    values are then shuffled among the held-out rows. A factor's indicators go together. Terms that can stand in for
+    each other share their importance.
 
     Parameters
     ----------
@@ -58,9 +59,11 @@ def importance(fit: Judged, seed: Seed = None) -> Importance:
     >>> importance(lda("Species ~ .", dataset("iris")), seed=1).index[:2].tolist()
     ['Petal.Length', 'Petal.Width']
     """
-    trial, rng = Trial.of("importance", fit), read_seed(seed)
-    repeats = 2 if trial.sample.counts.sum() < _TRIALS // 2 else 1
-    folding = at_random(trial, DEFAULT_FOLDS, repeats, rng)
+    trial, rng = Trial.of("importance", fit).with_copies().in_cases(), read_seed(seed)
+    # Values are exchanged within a fold, as the rule may have learnt those of other rows. So it needs two groups.
+    k = int(np.clip(np.sort(np.bincount(strata(trial.sample)[0], minlength=2))[-2], 2, DEFAULT_FOLDS))
+    repeats = 2 * DEFAULT_FOLDS // k if trial.sample.counts.sum() < _TRIALS // 2 else 1
+    folding = at_random(trial, k, repeats, rng)
     fit, sample, blueprint = trial.fit, folding.trial.sample, trial.sample.blueprint
     n, p = sample.x.shape
     sizes = [1] * p if fit.formula is None else [len(term.positions) for term in blueprint.terms]
@@ -74,7 +77,8 @@ def importance(fit: Judged, seed: Seed = None) -> Importance:
                 terms, starts = np.unique(term_of if columns is None else term_of[columns], return_index=True)
                 if len(terms):
                     draws = np.clip(_TRIALS // max(n * repeats, len(terms)), 1, 10)
-                    donors = rng.choice(n, draws * len(split.test), p=shares)
+                    chances = shares[split.test] + 1e-300
+                    donors = rng.choice(split.test, draws * len(split.test), p=chances / chances.sum())
                     own = sample.take(split.test.repeat(draws)).narrowed(columns)
                     found = _rises(
                         model, own, sample.x.take(donors).narrowed(columns), starts, fit.prior_and_cost.prior

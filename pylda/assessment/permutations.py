@@ -198,8 +198,8 @@ class _Scorer:
             return cls(trial, True, True, "leave-one-out", batched)
         if trial.by is not None and count <= (_FEW_UNITS if batched and batched.z.size < _FEW_VALUES else _FOLDS):
             return cls(trial, True, rows_of(trial.by.codes), f"leave-one-{trial.unit}-out", batched)
-        folds = batched and _dealt(unlabelled)
-        return cls(trial, True, folds, folds_scheme(min(_FOLDS, count), trial.unit), batched)
+        scheme = folds_scheme(min(_FOLDS, count), trial.unit)
+        return cls(trial, True, _dealt(unlabelled) if batched else None, scheme, batched)
 
     @property
     def batch(self) -> int:
@@ -273,7 +273,7 @@ def _has_closed_form(trial: Trial) -> bool:
     if densities is None:
         return False
     found = map_blocks(sample.x, densities, len(sample.levels), sample.blueprint.columns)
-    return np.count_nonzero(np.isnan(found).any(axis=1)) < _FOLDS  # Each of those rows is a refit.
+    return int(np.isnan(found).any(axis=1).sum()) < _FOLDS  # Each of those rows is a refit.
 
 
 def _relabelled(sample: Sample, codes: np.ndarray) -> Sample:

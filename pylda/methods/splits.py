@@ -75,7 +75,7 @@ def unit_numbers(sample: Sample) -> np.ndarray | None:
     return None if sample.units is None else (np.cumsum(np.bincount(sample.units) > 0) - 1)[sample.units]
 
 
-def _strata(sample: Sample) -> tuple[np.ndarray, np.ndarray | None]:
+def strata(sample: Sample) -> tuple[np.ndarray, np.ndarray | None]:
     """The group of each row, or of each unit; and the rows' units."""
     units = unit_numbers(sample)
     return sample.codes if units is None else unit_strata(sample.codes, units), units
@@ -89,9 +89,9 @@ def deal(sample: Sample, k: int, rng: Generator | None = None) -> np.ndarray:
     """
     if rng is None:
         return _places(sample) % k
-    strata, units = _strata(sample)
-    folds, dealt = np.empty(len(strata), np.min_scalar_type(-k)), 0
-    for members in rows_of(strata):
+    groups, units = strata(sample)
+    folds, dealt = np.empty(len(groups), np.min_scalar_type(-k)), 0
+    for members in rows_of(groups):
         folds[members] = (rng.permutation(len(members)) + dealt) % k
         dealt += len(members)
     return folds if units is None else folds[units]
@@ -99,9 +99,9 @@ def deal(sample: Sample, k: int, rng: Generator | None = None) -> np.ndarray:
 
 def hold_out(sample: Sample, train: float, rng: Generator) -> np.ndarray:
     """The rows to test, once the share `train` of each group's rows or units is drawn. Neither side gets them all."""
-    strata, units = _strata(sample)
-    held = np.zeros(len(strata), bool)
-    for members in rows_of(strata):
+    groups, units = strata(sample)
+    held = np.zeros(len(groups), bool)
+    for members in rows_of(groups):
         held[members] = rng.permutation(len(members)) >= max(min(round(train * len(members)), len(members) - 1), 1)
     return np.flatnonzero(held if units is None else held[units])
 
@@ -134,12 +134,12 @@ def _places(sample: Sample) -> np.ndarray:
     keys, units = remoteness(sample), unit_numbers(sample)
     farthest = np.zeros(len(sample.levels))
     np.maximum.at(farthest, sample.codes, keys[0])
-    strata = np.lexsort((sample.counts, _ranks(farthest))).argsort()[sample.codes]
+    groups = np.lexsort((sample.counts, _ranks(farthest))).argsort()[sample.codes]
     if units is not None:
         mass = np.ones(len(units)) if sample.weights is None else sample.weights
         keys = np.array([np.bincount(units, mass * key) for key in keys]) / np.bincount(units, mass)
-        strata = unit_strata(strata, units)
-    places = _ranks(strata)
+        groups = unit_strata(groups, units)
+    places = _ranks(groups)
     for key in keys:
         places = _ranks(places * len(places) + _ranks(key))
     return places if units is None else places[units]
@@ -200,10 +200,10 @@ def with_copies(sample: Sample) -> Sample:
 
 def bootstrap_draws(sample: Sample, rng: Generator) -> Iterator[np.ndarray]:
     """How often each row is drawn, in one bootstrap sample after another. Rows, or units, are drawn within groups."""
-    strata, units = _strata(sample)
-    members = rows_of(strata)
+    groups, units = strata(sample)
+    members = rows_of(groups)
     while True:
-        times = np.bincount(np.concatenate([_resampled(each, rng) for each in members]), minlength=len(strata))
+        times = np.bincount(np.concatenate([_resampled(each, rng) for each in members]), minlength=len(groups))
         yield times if units is None else times[units]
 
 

@@ -71,7 +71,7 @@ def test_a_column_that_only_tells_the_subject_matters_by_row_but_not_by_subject(
     data = pd.DataFrame({"x": rng.normal(size=96) + unit % 2, "who": pd.Categorical(unit), "g": unit % 2})
     by_row, by_unit = (importance(lda("g ~ x + who", data, shrinkage=0.9, by=by), 0) for by in (None, unit))
     assert by_row.importance.who > 4 * by_row.standard_error.who
-    assert by_unit.importance.who < 2 * by_unit.standard_error.who
+    assert by_unit.importance.who == pytest.approx(0)
 
 
 def test_gaps_frequencies_and_units_of_measurement():
