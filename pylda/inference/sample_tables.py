@@ -85,7 +85,7 @@ class SampleTables(Result):
         fit = self.fit
         tested = Tested.of(fit.rows, fit.columns, fit.method.separate, self._moments)
         try:
-            offered = np.count_nonzero(~wholly_constant(fit.rows.moments(fit.method.separate)))
+            offered = sum(~wholly_constant(fit.rows.moments(fit.method.separate)))
         except PyldaError:  # a file has only the columns in use
             offered = len(fit.rows.blueprint.columns)
         chosen = fit.method.selector is not None or len(self._names) < offered  # the latter by a rule's own screening

@@ -9,8 +9,10 @@ from typing import TypeAlias
 
 import numpy as np
 
+from pylda.core.manova import between_root
 from pylda.core.moments import Moments, group_rows
 from pylda.core.rank import mean_gaps, wholly_constant
+from pylda.core.whitening import squared_norms
 from pylda.data import Blueprint
 from pylda.errors import PyldaError, check_count
 from pylda.formula.syntax import Expression
@@ -104,7 +106,11 @@ class HighestF(Selector):
 
     def terms(self, moments: Moments, candidates: CandidateTerms) -> list[int]:
         whole = LeftOutCases(np.zeros((1, len(moments.unit))), np.zeros(1, int), np.zeros(1))
-        ranked = ranking(ChosenTerms.empty(moments, candidates))
+        if candidates.wide_sizes or candidates.margins:
+            ranked = ranking(ChosenTerms.empty(moments, candidates))
+        else:  # the same order, without a copy of a wide sample
+            varies, ratios = np.flatnonzero(~moments.constant), squared_norms((between_root(moments) * moments.unit).T)
+            ranked = varies[None, np.argsort(-ratios[varies], kind="stable")]
         best = serving_every_pair(moments, candidates, whole, ranked, self.count)[0]
         return _after_perfect(best.tolist(), moments, candidates)[: self.count]
 
@@ -176,6 +182,8 @@ def read_selector(select: object) -> Selector:
 
 def candidates_of(blueprint: Blueprint) -> CandidateTerms:
     """A design's terms, with the margins of its interactions."""
+    if all(isinstance(piece, Run) for piece in blueprint.pieces):  # plain columns, of which there may be very many
+        return CandidateTerms(np.arange(len(blueprint.columns) + 1))
     starts = np.array([0, *(term.positions.stop for term in blueprint.terms)])
     plain = all(isinstance(piece, Run) or len(piece) == 1 for piece in blueprint.pieces)
     return CandidateTerms(starts, {} if plain else _margins(term_variables(blueprint)))
