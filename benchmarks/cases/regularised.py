@@ -2,8 +2,9 @@
 
 from functools import partial
 
+import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -13,11 +14,13 @@ from benchmarks.harness import Case, R, Race, groups_frame
 AMOUNTS = [0.001, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 1.0]
 
 
-def grid_search(x, y):
+def grid_search(x, y, folds=5):
     """Twenty settings of shrunk LDA and QDA on standardised columns, by the log loss of five folds."""
     models = [LinearDiscriminantAnalysis(solver="lsqr"), QuadraticDiscriminantAnalysis(solver="eigen")]
     steps = Pipeline([("scale", StandardScaler()), ("model", models[0])])
-    return GridSearchCV(steps, {"model": models, "model__shrinkage": AMOUNTS}, scoring="neg_log_loss").fit(x, y)
+    return GridSearchCV(steps, {"model": models, "model__shrinkage": AMOUNTS}, scoring="neg_log_loss", cv=folds).fit(
+        x, y
+    )
 
 
 def tuned(n, p, groups):
@@ -31,6 +34,15 @@ def tuned(n, p, groups):
 def tuned_on_a_sample():
     frame = groups_frame(1_000_000, 20, 3)
     return Race(lambda: pylda.rda("g ~ .", frame), {"5 qda fits": lambda: fits(5, pylda.qda, frame)})
+
+
+def tuned_by_subject(n, p):
+    frame, subject = groups_frame(n, p, 3), np.arange(n) // 10
+    x, y = frame.drop(columns="g").to_numpy(), frame.g.cat.codes
+    folds = list(GroupKFold(5).split(x, y, subject))
+    return Race(
+        lambda: pylda.rda("g ~ .", frame, by=subject), {"sklearn grid search": partial(grid_search, x, y, folds)}
+    )
 
 
 def fits(count, model, frame, **options):
@@ -47,6 +59,7 @@ def left_out(model, n, p):
 CASES = [
     Case("rda, tuned, 1,000 x 20", partial(tuned, 1000, 20, 3), 20, quick=True),
     Case("rda, tuned, 500 x 300", partial(tuned, 500, 300, 3), 20),
+    Case("rda, tuned by subject, 1,000 x 20", partial(tuned_by_subject, 1000, 20)),
     Case("rda, tuned, 1e6 x 20", tuned_on_a_sample, 1),
     *(
         Case(f"{model.__name__} CV=True, shrinkage=0.3, {n:,} x {p:,}", partial(left_out, model, n, p), 1)

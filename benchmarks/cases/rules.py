@@ -52,7 +52,22 @@ def kernel(n, p):
         densities = np.array([stats.gaussian_kde(x[groups == k].T)(x.T) for k in range(3)])
         return densities.argmax(axis=0), densities / densities.sum(axis=0)
 
-    return Race(lambda: read(kernel_rule(x, groups).predict(x)), {"gaussian_kde": direct})
+    return Race(lambda: read(kernel_rule(x, groups, "scott").predict(x)), {"gaussian_kde": direct})
+
+
+def tuned_kernel(n, p):
+    x, groups = arrays(n, p, 3)
+    fold = np.arange(n) % 10
+
+    def loss(factor):
+        found = np.empty((n, 3))
+        for number, k in np.ndindex(10, 3):
+            estimate = stats.gaussian_kde(x[(groups == k) & (fold != number)].T, factor)
+            found[fold == number, k] = estimate(x[fold == number].T)
+        return -np.log(found[np.arange(n), groups] / found.sum(axis=1)).mean()
+
+    factors = (n / 3) ** (-1 / (p + 4)) * np.geomspace(0.25, 4, 9)
+    return Race(lambda: kernel_rule(x, groups), {"gaussian_kde in folds": lambda: min(factors, key=loss)})
 
 
 def normal(make, peer, n, p):
@@ -74,9 +89,10 @@ CASES = [
     Case("bayes_rule and predict, 1e6 x 10", partial(known, 10**6, 10)),
     Case("cutpoint_rule and predict, 1e6", partial(cutpoints, 10**6)),
     Case("ml_rule and regions, gamma and lognormal", regions, goal=None),
-    Case("kernel_rule and predict, 150 x 4", partial(kernel, 150, 4)),
-    Case("kernel_rule and predict, 1e4 x 1", partial(kernel, 10**4, 1)),
-    Case("kernel_rule and predict, 1e4 x 5", partial(kernel, 10**4, 5), quick=True),
+    Case("kernel_rule(bandwidth='scott') and predict, 150 x 4", partial(kernel, 150, 4)),
+    Case("kernel_rule(bandwidth='scott') and predict, 1e4 x 1", partial(kernel, 10**4, 1)),
+    Case("kernel_rule(bandwidth='scott') and predict, 1e4 x 5", partial(kernel, 10**4, 5), quick=True),
+    Case("kernel_rule, tuned, 1,000 x 5", partial(tuned_kernel, 1000, 5)),
     *(
         Case(f"{name} and predict, {size}", partial(normal, *pair, n, p))
         for name, pair in NORMAL.items()

@@ -17,7 +17,8 @@ _OFFSET_RIDGE = 3.0
 _LEAST_EFFECT = 1e-3
 # A blend that lowers the summed loss by this much is as likely as not to have found noise.
 _GAIN_ON_NOISE = 4.0
-# So few rows can all come out right by luck. As in the rule of succession, they are judged as if one more were wrong.
+# So few rows can all come out right by luck. By the rule of succession, n of them vouch for odds of n + 1 at most.
+# With more rows, that limit on a typical row's log odds is eased in proportion.
 _FEW_ROWS = 12
 
 
@@ -61,12 +62,11 @@ class Judge:
         scores[:, *self.own] = scores[:, shares == 0] = 0
         self.scores = scores
         self.weights = weights if units is None else weights / _design_effect(rivals, codes, weights, units)
-        rows = self.weights.sum()
         # Added to each probability, so that one mislabelled row cannot decide.
-        self._floor = 1 / (rows * np.count_nonzero(shares))
+        self._floor = 1 / (self.weights.sum() * np.count_nonzero(shares))
         # Where the groups do not overlap, the loss alone would raise a weight without end. So each unit of weight
-        # costs 1, and part of a row misallocated by the candidate's typical margin: a tenth, or all of it among few.
-        self._costs = 1 + self.margins * np.clip((_FEW_ROWS / rows) ** 2, 0.1, 1)
+        # costs 1, and a tenth of a row misallocated by the candidate's typical margin.
+        self._costs = 1 + self.margins / 10
 
     def __call__(self, scores: np.ndarray) -> Judged:
         """Judge one set of log densities, or a stack of them."""
@@ -196,7 +196,9 @@ class Judge:
         """Scale a blend by the probability that it has found anything, since the best of many gains even on noise."""
         gain = float(self(np.zeros(self.scores.shape[1:])).loss) - blend.loss
         belief = 1 / (1 + np.exp(min(_GAIN_ON_NOISE - gain, 50)))
-        weights, margins = blend.weights * belief, self.margins[blend.chosen]
+        rows, margins = self.weights.sum(), self.margins[blend.chosen]
+        belief = min(belief, np.log1p(rows) * max(rows / _FEW_ROWS, 1) / (blend.weights @ margins + 1e-300))
+        weights = blend.weights * belief
         if gain < _LEAST_GAIN or (weights * margins).max() < _LEAST_EFFECT:
             least = np.minimum(_LEAST_EFFECT / margins[:1], _LEAST_EFFECT)
             return Blend(blend.chosen[:1], least, 0 * blend.offsets, blend.loss)

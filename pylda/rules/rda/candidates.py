@@ -20,6 +20,9 @@ GAMMAS = (0.001, 0.01, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8, 0.95, 1.0)
 _NO_VARIANCE = 1e-18
 # With less shrinkage than this, rounding decides how far a row seems from the rest of a small group.
 LEAST_SEPARATE_GAMMA = 1e-7
+# With about as many columns as rows and little shrinkage, a few chance directions decide every row that is left out.
+# Those rows are then right or wrong together, and prove nothing. A setting needs more such directions than this.
+_LEAST_DIRECTIONS = 6
 # The groups' decompositions for one lambda_ are kept while they hold no more numbers than this.
 _MOST_KEPT = 2**21
 
@@ -51,6 +54,11 @@ class Candidates:
     def screen(self) -> Screen:
         return Screen.of(self.space)
 
+    @cached_property
+    def _has_marker(self) -> bool:
+        """Whether a column differs between the groups and hardly within them."""
+        return not self.space.dof or bool((self.screen.within < 1e-6 * self.screen.between).any())
+
     def gammas(self, lambda_: float) -> list[float]:
         """The usual values, and smaller ones down to a tenth of the least variance: below that, little changes."""
         if self._gamma is not None:
@@ -63,7 +71,16 @@ class Candidates:
         small = [float(f"1e-{decade:.0f}") for decade in decades[::-1]]
         counts = self.space.moments.counts
         ample = lambda_ == 1 or (counts[counts > 0].min() > 2 * len(variances) and not self.singular(1))
-        return [gamma for gamma in (*small, *GAMMAS) if ample or gamma >= LEAST_SEPARATE_GAMMA]
+        found = np.array([gamma for gamma in (*small, *GAMMAS) if ample or gamma >= LEAST_SEPARATE_GAMMA])
+        if self._has_marker:  # That direction is no chance.
+            return found.tolist()
+        return found[self._free_directions(found) > min(_LEAST_DIRECTIONS, self.space.dof / 2)].tolist()
+
+    def _free_directions(self, gammas: np.ndarray) -> np.ndarray:
+        """In about how many directions the rows are not fitted exactly (Satterthwaite's degrees of freedom)."""
+        variances = self.pooled.values[::-1][: int(self.space.dof), None] / self.space.dof
+        unfitted, beyond = gammas / ((1 - gammas) * variances + gammas), self.space.dof - len(variances)
+        return (unfitted.sum(axis=0) + beyond) ** 2 / (np.square(unfitted).sum(axis=0) + beyond)
 
     def singular(self, lambda_: float) -> bool:
         """Whether a covariance with this pooling needs shrinkage to be inverted."""

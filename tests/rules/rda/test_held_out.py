@@ -132,3 +132,16 @@ def test_the_bandwidth_follows_the_grain_of_the_groups():
     assert np.mean(fine.class_ != fine.grouping) < 0.06
     np.testing.assert_allclose(fine.bandwidth, fine.counts**-0.2 * fine.tuning.chosen.times_scott.item(), rtol=0.02)
     assert kernel_rule("Species ~ .", dataset("iris"), "scott").tuning is None
+
+
+@each_tuned
+def test_doubt_about_few_rows_does_not_hand_a_small_group_to_the_prior(fn):
+    g = np.repeat([0, 1], [3, 9])
+    assert (fn(np.column_stack([np.random.default_rng(0).normal(size=(12, 4)), g]), g).class_ == g).all()
+
+
+def test_as_many_columns_as_degrees_of_freedom_are_no_lottery():
+    # Hardly shrunk, one chance direction would put all the left-out rows right, or all wrong.
+    x, g = np.random.default_rng(0).normal(size=(24, 200)), np.arange(24) % 2
+    least = [rda(x[:, :p], g).tuning.table.gamma.min() for p in (10, 22, 200)]
+    assert least[0] == least[2] == 0.001 < 0.03 <= least[1]
