@@ -87,7 +87,7 @@ class Choosing(Method):
             return fit_model(self.method, sample)
         model = fit_model(self.method, sample.narrowed(columns)) if len(columns) else Uninformed(moments.counts)
         needed = self._tempering(model, sample, len(columns))
-        return widened(needed.applied(model) if needed else model, columns)
+        return widened((needed and model.tempered(*needed)) or model, columns)
 
     def _tempering(self, model: Model, sample: Sample, chosen: int) -> Tempering | None:
         """A rule that tunes would believe in lucky columns. So would any, among more than the degrees of freedom."""

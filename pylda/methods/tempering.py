@@ -8,13 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pylda.core.decision import densities_of
-from pylda.core.model import Model
 from pylda.data import Sample
 from pylda.methods.blending import Judge
 from pylda.methods.judged_rows import FOLDS, MOST_ROWS, case_weights, judged_rows
 from pylda.methods.method import Method
-from pylda.methods.refits import refits
+from pylda.methods.refits import log_densities, refits
 from pylda.methods.splits import inner_folds, with_copies
 
 # Tempering must lower the summed log loss by this much.
@@ -24,20 +22,16 @@ _NEGLIGIBLE = 0.01
 
 
 class Tempering(NamedTuple):
-    """A `factor` for a model's log densities, the log loss and error rate with it, and its gain in summed log loss."""
+    """A `factor` for a model's log densities, and the log loss and error rate with it in the folds."""
 
     factor: float
     held_out: tuple[float, float]
-    gain: float
-
-    def applied(self, model: Model) -> Model:
-        return model.tempered(self.factor, self.held_out) or model
 
 
 def judged_by_folds(
     method: Method,
     sample: Sample,
-    measure: Callable[[Any, np.ndarray], np.ndarray] = lambda model, x: densities_of(model)(x, slice(None)),
+    measure: Callable[[Any, np.ndarray], np.ndarray] = log_densities,
     candidates: int = 1,
     most: int = MOST_ROWS,
 ) -> Judge:
@@ -52,16 +46,9 @@ def judged_by_folds(
         if len(held := np.flatnonzero(fold[rows] == number)) and not error:
             scores[..., held] = measure(model, sample.x.block(rows[held])).mT
     totals, units = np.bincount(sample.codes, case_weights(sample), len(sample.levels)), sample.units
+    scores[np.isnan(scores)] = 0  # a row that has none of the selected columns
     scores = scores.clip(scores.max(axis=1, keepdims=True) - 1e6)
     return Judge(scores, sample.codes[rows], weights, totals / totals.sum(), None if units is None else units[rows])
-
-
-def calibration(method: Method, sample: Sample) -> Tempering:
-    """The factor with which the method's refits have the least held-out log loss."""
-    judge = judged_by_folds(method, sample)
-    best = judge.shrunk_toward_prior(judge.blend(np.arange(1), *judge.alone()[:2], np.zeros(1), most=1))
-    gain = float(judge(judge.scores[0]).loss - judge.of_blend(best).loss)
-    return Tempering(float(best.weights[0]), judge.held_out(best), gain)
 
 
 def tempering(method: Method, sample: Sample, chosen: int) -> Tempering | None:
@@ -70,5 +57,8 @@ def tempering(method: Method, sample: Sample, chosen: int) -> Tempering | None:
     independent = len(np.unique(sample.units)) if sample.units is not None else len(sample.codes)
     if not 0 < chosen < p or (groups - 1) * chosen * (1 + np.log(p / chosen)) < _NEGLIGIBLE * independent:
         return None
-    found = calibration(method, sample)
-    return found if found.factor < 1 and found.gain >= _LEAST_GAIN else None
+    judge = judged_by_folds(method, sample)
+    best = judge.shrunk_toward_prior(judge.blend(np.arange(1), *judge.alone()[:2], np.zeros(1), most=1))
+    if best.weights[0] >= 1 or judge(judge.scores[0]).loss - judge.of_blend(best).loss < _LEAST_GAIN:
+        return None
+    return Tempering(float(best.weights[0]), judge.held_out(best))

@@ -183,11 +183,11 @@ class RDA(SampleRule):
     @property
     def selected(self) -> list[Any]:
         """The terms on which the posteriors depend; for a fit to a matrix, its columns."""
-        # A file from release 0.2 has the columns that screening dropped, with coefficients of 0.
-        if not self.model.choice or not all(trial.setting.kept for trial, _ in self.model.choice.parts):
+        if (choice := self.model.choice) is None or choice.width or not all(t.setting.kept for t, _ in choice.parts):
             return super().selected
+        # A file from release 0.2 has the columns that screening dropped, with coefficients of 0.
         used = self.blueprint.narrowed(np.flatnonzero(self.model.coefficients.any(axis=0)))
-        return used.columns.tolist() if self.formula is None else [term.label for term in used.terms]
+        return used.columns.tolist() if self.formula is None else used.selected
 
     @property
     def transformed(self) -> list[Any]:

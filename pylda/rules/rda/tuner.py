@@ -170,11 +170,6 @@ class Tuner:
             return replace(as_pooled(space, terms, precision, choice), counts=counts)
         return replace(as_separate(space, terms, choice), counts=counts)
 
-    def pooled(self) -> Any:
-        return tuned(self.sample, self.scope)
-
-    separate = pooled
-
 
 def best_tuner(sample: Sample, scope: Scope) -> Tuner:
     """The search on the columns as they are or, if a linear rule does better so, with the skewed ones transformed."""
