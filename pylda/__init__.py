@@ -30,6 +30,7 @@ from pylda.plots import *
 from pylda.rng import *
 from pylda.rules import normal
 from pylda.rules.fisher import FisherRule, fisher_rule
+from pylda.rules.flexda.fit import FlexDA, flexda
 from pylda.rules.kernel.fit import KernelRule, kernel_rule
 from pylda.rules.knn.fit import NearestNeighborRule, knn_rule
 from pylda.rules.known.rules import CutpointRule, DensityRule, bayes_rule, cutpoint_rule, ml_rule
@@ -41,17 +42,9 @@ from pylda.tables import *
 
 __version__ = "0.3.0"
 
-__all__ = [
-    "RDA",
-    "CutpointRule",
-    "DensityRule",
-    "FisherRule",
-    "KernelRule",
-    "LikelihoodRatioRule",
-    "NearestNeighborRule",
-    "ResultFrame",
-]
-__all__ += ["bayes_rule", "cutpoint_rule", "fisher_rule", "kernel_rule", "knn_rule", "lr_rule", "ml_rule", "rda"]
+__all__ = ["RDA", "FlexDA", "ResultFrame", "flexda", "rda"]
+__all__ += ["CutpointRule", "DensityRule", "FisherRule", "KernelRule", "LikelihoodRatioRule", "NearestNeighborRule"]
+__all__ += ["bayes_rule", "cutpoint_rule", "fisher_rule", "kernel_rule", "knn_rule", "lr_rule", "ml_rule"]
 # These parts list their own public names.
 __all__ += assessment.__all__
 __all__ += datasets.__all__

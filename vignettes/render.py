@@ -15,7 +15,7 @@ from matplotlib import pyplot
 from PIL import Image, PngImagePlugin
 
 HERE = Path(__file__).parent
-PAGES = sorted(HERE.glob("[0-9]*.md"))
+PAGES = sorted(HERE.glob("[0-9]*.md"), key=lambda page: int(page.name.partition("-")[0]))
 CELL = re.compile(
     r"^```python\n(?P<code>.*?)^```\n"
     r"(?:\n```text\n(?P<output>.*?)^```\n)?"

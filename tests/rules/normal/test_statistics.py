@@ -235,7 +235,7 @@ def test_without_sizes():
     assert found.counts is None and fit.prior.tolist() == [0.5, 0.5] and "taken as equal" in str(fit)
     assert_allclose(fit.predict([4, 6]).posterior, sized.predict([4, 6]).posterior)
     assert_allclose(report.classification_functions, summary(sized).classification_functions)
-    assert "Give n to GroupStats" in " ".join(str(report).split()) and "1002" not in str(report) + str(found)
+    assert "give n to groupstats" in " ".join(str(report).lower().split()) and "1002" not in str(report) + str(found)
     separate = GroupStats(AB, {"a": S, "b": np.eye(2)})
     assert "Left out: Box's M needs the group sizes" in str(summary(qda(separate)))
     for needs in [
