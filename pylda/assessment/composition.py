@@ -135,9 +135,12 @@ def composition(
     allocated = classify(x, densities_of(rule.model), rule.prior_and_cost, names).codes
     counts = np.bincount(allocated[allocated >= 0], minlength=len(levels))
     shares = (pd.Series(values, levels.view()) for values in (estimate, lower, upper, counts / len(used)))
-    notes = ("the intervals are for the mixed sample alone: this fit cannot be refitted",)
-    unvaried = learnt is not None and len(draws) == 1
-    return Composition(*shares, level, len(used), missing, _atypical(rule, newdata), notes if unvaried else ())
+    notes = []
+    if learnt is not None and len(draws) == 1:
+        notes.append("the intervals are for the mixed sample alone: this fit cannot be refitted")
+    if learnt is not None and missing and learnt.method.takes_gaps and not gaps:
+        notes.append("a fit with na_action='use' would count incomplete cases too")
+    return Composition(*shares, level, len(used), missing, _atypical(rule, newdata), tuple(notes))
 
 
 def _mixed_units(fit: SampleRule | None, newdata: NewData, used: np.ndarray) -> np.ndarray:
@@ -203,8 +206,8 @@ def _corrected(
     fitted = np.nan_to_num(outcomes.scores * prior / fit.prior_and_cost.prior.clip(1e-300))
     fitted /= fitted.sum(axis=1, keepdims=True).clip(1e-300)
     members = group_rows(outcomes.codes, groups)
-    # Rubin's bootstrap again, in which a row counts as its cases.
-    worth = outcomes.cases if outcomes.units is None else np.ones(outcomes.units.max() + 1)
+    # Rubin's bootstrap again, in which a row counts as its cases. Units are few, and understate their own spread.
+    worth = outcomes.cases if outcomes.units is None else np.full(outcomes.units.max() + 1, 0.5)
     found = []
     for block in row_blocks(n, len(mixed) + len(fitted) + groups**2):
         count = block.stop - block.start
