@@ -1,4 +1,4 @@
-"""Cross-validation, ROC curves, calibration, intervals, and permutations of a qda or by unit."""
+"""Cross-validation, ROC curves, calibration, composition, intervals, and permutations of a qda or by unit."""
 
 from functools import partial
 
@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from benchmarks.cases.rules import arrays
 from benchmarks.harness import Case, R, Race, groups_frame
-from pylda import calibration, confint, cross_validate, lda, permutation_test, qda, roc
+from pylda import calibration, composition, confint, cross_validate, lda, permutation_test, qda, roc
 
 FASTEST = LinearDiscriminantAnalysis(solver="lsqr")
 
@@ -56,6 +56,22 @@ def calibrated(n):
     return Race(lambda: calibration(true, stated), {"scikit-learn": lambda: [figure(true, stated) for figure in each]})
 
 
+def shares(n, mixed, p):
+    x, groups = arrays(n + mixed, p, 4)
+    rng = np.random.default_rng(0)
+
+    def theirs():
+        """A refit and EM for each of the resamples."""
+        for _ in range(199):
+            rows, cases = rng.integers(n, size=n), n + rng.integers(mixed, size=mixed)
+            fit = LinearDiscriminantAnalysis(solver="lsqr", priors=[0.25] * 4).fit(x[rows], groups[rows])
+            likelihoods, found, before = fit.predict_proba(x[cases]), np.full(4, 0.25), 0
+            while np.abs(found - before).max() > 1e-5:
+                before, found = found, found * (1 / (likelihoods @ found) @ likelihoods) / mixed
+
+    return Race(lambda: composition(lda(x[:n], groups[:n]), x[n:], n=199, seed=0), {"scikit-learn and EM": theirs})
+
+
 def quadratic_permutations(n, p, count, CV=False):
     frame = groups_frame(n, p, 3)
     fit = "qda(x, g, CV = TRUE)" if CV else "predict(qda(x, g), x)"
@@ -87,6 +103,8 @@ CASES = [
     Case("roc, 1e6", partial(curve, 10**6)),
     Case("Hand and Till's area, 1e5 x 5", partial(hand_and_till, 10**5)),
     Case("calibration, 1e6", partial(calibrated, 10**6)),
+    Case("composition of 500 cases, from 300 x 10", partial(shares, 300, 500, 10)),
+    Case("composition of 2e4 cases, from 1e4 x 20", partial(shares, 10**4, 2 * 10**4, 20)),
     Case("9,999 permutations of a qda, 150 x 4", partial(quadratic_permutations, 150, 4, 9999), goal=10),
     Case(
         "999 leave-one-out permutations of a qda, 1,000 x 10",

@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from pylda.assessment.performance.outcomes import Outcomes, read_level
+from pylda.assessment.performance.outcomes import LEAST_PROBABILITY, Outcomes, read_level
 from pylda.assessment.performance.reading import Results, Truth, read_scores
 from pylda.assessment.printing import by_scheme, footnotes
 from pylda.data import ColumnLike, Label, VectorLike
@@ -115,14 +115,14 @@ def calibration(
         happened = outcomes.codes == position
     table, shares = _tabulate(outcomes, stated, happened, _edges(bins, quantiles, stated, outcomes.frequencies), level)
     gap = float(shares @ (table.stated - table.observed).abs())
-    scored = outcomes
     if outcomes.scores.ndim == 1:
-        both = np.column_stack([1 - stated, stated])
-        sides = happened.astype(np.int8), pd.Index([False, True]), outcomes.allocated
-        scored = Outcomes(*sides, both, weights=outcomes.shares)
+        chance = np.abs(~happened - stated)  # of what came to pass
+        losses = 0.0 - outcomes.shares @ np.log(chance.clip(LEAST_PROBABILITY)), outcomes.shares @ (1 - chance) ** 2
+    else:
+        losses = outcomes.losses()
     group = None if position is None else outcomes.levels[position]
     return Calibration(
-        table, *scored.losses(), gap, group, level, outcomes.scheme, outcomes.missing, outcomes.reweighted
+        table, *map(float, losses), gap, group, level, outcomes.scheme, outcomes.missing, outcomes.reweighted
     )
 
 
@@ -161,27 +161,26 @@ def _tabulate(
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The table, and each of its bins' share of the population."""
     where, count, share = np.searchsorted(edges[1:-1], stated), len(edges) - 1, outcomes.shares
-    used = np.flatnonzero(np.bincount(where, share))
+    cell, squares = where + count * happened, share**2 if outcomes.frequencies is None else share**2 / outcomes.cases
+    # These have a row for the cases to which it did not happen, a row for those to which it did, and a column a bin.
+    mass, square = (np.bincount(cell, values, 2 * count).reshape(2, count) for values in (share, squares))
+    used = np.flatnonzero(mass.any(axis=0))
+    mass, square, shares = mass[:, used], square[:, used], mass[:, used].sum(axis=0)
 
     def total(values: np.ndarray | None, bins: np.ndarray = where) -> np.ndarray:
         return np.bincount(bins, values, count)[used]
 
-    shares, squares = total(share), share**2 / outcomes.cases
-    # Each outcome's effective cases in a bin. Under a prior a case of one weighs more than a case of the other, so the
-    # interval is found for the share of cases, and then moved. A bin that lacks an outcome takes its typical weight.
-    cases, weights = [], []
-    for side in (happened, ~happened):
-        typical = squares[side].sum() / share[side].sum() if share[side].any() else squares.sum()
-        weights.append((total(squares * side) + typical**2) / (total(share * side) + typical))
-        cases.append(total(share * side) / weights[-1])
-    size = (cases[0] + cases[1]) / outcomes.inflation
+    # Under a prior the two kinds of case weigh unequally, so the interval is found for the share of cases and then
+    # moved. A bin may lack one kind, so each kind's typical weight is counted in.
+    typical = np.divide(square.sum(1), mass.sum(1), out=np.full(2, square.sum()), where=mass.any(axis=1))[:, None]
+    weight = (square + typical**2) / (mass + typical)
+    cases = mass / weight
+    size = cases.sum(axis=0) / outcomes.inflation
     if outcomes.units is not None:  # To be safe, a unit's rows in a bin are taken to tell no more than one of them.
         cell, cells = pd.factorize(outcomes.units.astype(np.intp) * count + where)
-        size *= total(squares) / total(np.bincount(cell, share) ** 2, cells % count)
-    raw = cases[0] / (cases[0] + cases[1])
-    lower, observed, upper = (
-        p * weights[0] / (p * weights[0] + (1 - p) * weights[1]) for p in _wilson(raw, size, level)
-    )
+        size *= square.sum(axis=0) / total(np.bincount(cell, share) ** 2, cells % count)
+    raw = np.array(_wilson(cases[1] / cases.sum(axis=0), size, level))
+    lower, observed, upper = raw * weight[1] / (raw * weight[1] + (1 - raw) * weight[0])
     columns = {"n": total(outcomes.frequencies).round().astype(np.int64), "stated": total(share * stated) / shares}
     return ResultFrame({**columns, "observed": observed, "lower": lower, "upper": upper}, _names(edges)[used]), shares
 
