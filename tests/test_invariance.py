@@ -62,6 +62,7 @@ RULES = {
     "lda selected": lambda *data: lda(*data, select=2),
     "qda": qda,
     "rda": pylda.rda,
+    "flexda": pylda.flexda,
     "fisher_rule": pylda.fisher_rule,
     "kernel_rule": pylda.kernel_rule,
     "knn_rule": lambda *data: pylda.knn_rule(*data, k=5),

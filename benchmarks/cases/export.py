@@ -64,6 +64,10 @@ CASES = [
         for name, groups in [("LDAClassifier", 2), ("LDAClassifier", 5), ("QDAClassifier", 5)]
         for call in ("fit", "predict", "predict_proba")
     ),
+    *(
+        Case(f"LDAClassifier.{call}, 2e5 x 50, 2 groups", partial(estimator, "LDAClassifier", call, 200_000, 50, 2))
+        for call in ("predict", "predict_proba")
+    ),
     Case("save and load an lda of 1e6 x 20", partial(saving, 10**6, 20), goal=None),
     *(
         Case(f"scoring_sql on {name}, 1e5 x 20", partial(scoring, name, 10**5, 20), goal=None)

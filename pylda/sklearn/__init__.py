@@ -1,5 +1,5 @@
 """pylda's rules as scikit-learn estimators (extra ``sklearn``)."""
 
-from pylda.sklearn.classifiers import LDAClassifier, QDAClassifier, RDAClassifier, RuleClassifier
+from pylda.sklearn.classifiers import FlexDAClassifier, LDAClassifier, QDAClassifier, RDAClassifier, RuleClassifier
 
-__all__ = ["LDAClassifier", "QDAClassifier", "RDAClassifier", "RuleClassifier"]
+__all__ = ["FlexDAClassifier", "LDAClassifier", "QDAClassifier", "RDAClassifier", "RuleClassifier"]

@@ -208,7 +208,7 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Fit]):
         if gaps and self.na_action != "use":
             require_complete(missing_rows(fit.blueprint, x))
         found = read(fit.predict(x, na_action="use" if gaps else "omit"))
-        if (missing := found < 0 if found.ndim == 1 else np.isnan(found[:, 0])).any():
+        if (missing := found < 0 if found.ndim == 1 else np.isnan(found[:, :1]).any(axis=1)).any():
             require_complete(missing & (not gaps))
             found[missing] = uninformed
         return found

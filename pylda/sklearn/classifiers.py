@@ -13,6 +13,7 @@ from pylda.fitting.arguments import Prior, Seed
 from pylda.fitting.fit import SampleRule
 from pylda.methods.choosing import Select
 from pylda.methods.method import Method
+from pylda.rules.flexda.fit import FlexDA, Flexing
 from pylda.rules.normal.linear import LDA, axis_names
 from pylda.rules.normal.methods import Estimate, Linear, NormalMethod, Quadratic, Shrinkage
 from pylda.rules.normal.quadratic import QDA
@@ -75,7 +76,24 @@ class NormalClassifier(Classifier[Fit]):
             return fit
 
 
-class LDAClassifier(TransformerMixin, NormalClassifier[LDA]):
+class Scoring(TransformerMixin, Classifier[Fit]):
+    """A classifier whose predictions have scores, which make it a transformer too."""
+
+    def _axes(self) -> int:
+        raise NotImplementedError
+
+    def transform(self, X: MatrixLike) -> np.ndarray:
+        """The discriminant scores."""
+        count = self._axes()
+        return self._predict(X, lambda found: found.x.to_numpy()[:, :count].copy("K"), 0)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """LD1, LD2 and so on."""
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # for its checks of the fit and the names
+        return np.array(axis_names(self._axes()), dtype=object)
+
+
+class LDAClassifier(Scoring[LDA], NormalClassifier[LDA]):
     """`pylda.lda` as a scikit-learn classifier and transformer.
 
     Parameters
@@ -148,15 +166,8 @@ class LDAClassifier(TransformerMixin, NormalClassifier[LDA]):
         squares = fit.axes.svd[: fit.axes.rank] ** 2
         return (squares / squares.sum())[: None if self.n_components is None else int(self.n_components)]
 
-    def transform(self, X: MatrixLike) -> np.ndarray:
-        """The discriminant scores."""
-        count = len(self.explained_variance_ratio_)
-        return self._predict(X, lambda found: found.x.to_numpy()[:, :count].copy("K"), 0)
-
-    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """LD1, LD2 and so on."""
-        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # for its checks of the fit and the names
-        return np.array(axis_names(len(self.explained_variance_ratio_)), dtype=object)
+    def _axes(self) -> int:
+        return len(self.explained_variance_ratio_)
 
 
 class QDAClassifier(NormalClassifier[QDA]):
@@ -214,6 +225,36 @@ class RDAClassifier(Classifier[RDA]):
 
     def _method(self) -> Method:
         return Regularising(self.gamma, self.lambda_)
+
+
+class FlexDAClassifier(Scoring[FlexDA]):
+    """`pylda.flexda` as a scikit-learn classifier and transformer. It has nothing to tune, and it holds rows.
+
+    The parameters are those of `LDAClassifier`.
+
+    Examples
+    --------
+    >>> from pylda import dataset
+    >>> iris = dataset("iris")
+    >>> FlexDAClassifier("Species ~ .").fit(iris, iris.Species).predict(iris[:1]).tolist()
+    ['setosa']
+    """
+
+    _kind = FlexDA
+
+    def __init__(
+        self, formula: str | None = None, *, prior: Prior = None, select: Select = None, na_action: Missing = "fail"
+    ) -> None:
+        self.formula = formula
+        self.prior = prior
+        self.select = select
+        self.na_action = na_action
+
+    def _method(self) -> Method:
+        return Flexing()
+
+    def _axes(self) -> int:
+        return self.fit_.model.axes.rank
 
 
 class RuleClassifier(Classifier[SampleRule]):

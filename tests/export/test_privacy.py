@@ -104,6 +104,7 @@ def test_a_small_group_costs_only_its_own_covariance(path, groups):
         (pylda.knn_rule, [20, 20], 3, "made of them"),
         (lambda x, g: pylda.knn_rule(x, g, k=3, metric="euclidean", select=2), [20, 20], 3, "made of them"),
         (pylda.kernel_rule, [20, 20], 3, "made of them"),
+        (pylda.flexda, [20, 20], 3, "made of them"),
     ],
 )
 def test_what_needs_allow_rows(path, groups, make, sizes, p, reason):

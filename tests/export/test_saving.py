@@ -87,6 +87,8 @@ NORMAL = [{"method": "mle"}, {"method": "t"}, {"method": "mve"}, {"shrinkage": 0
 PRIORS = [{"weights": "b"}, {"prior": "equal"}, {"prior": [0.6, 0, 0.4]}, {"keep_rows": False}]
 CALLS = [(fn, each) for fn in (lda, qda, rda, fisher_rule, lr_rule) for each in SHARED]
 CALLS += [(fn, each) for fn in (lda, qda) for each in NORMAL + PRIORS] + [(rda, each) for each in PRIORS]
+CALLS += [(fn, each) for fn in (lda, qda, rda) for each in ({"by": np.arange(240) // 3}, {"na_action": "use"})]
+CALLS += [(lda, {"pca": 3}), (qda, {"pca": 0.9})]
 CALLS += [(rda, {"gamma": 0.1, "lambda_": 0.5}), (rda, {"lambda_": 1}), (lr_rule, {"covariance": "separate"})]
 
 

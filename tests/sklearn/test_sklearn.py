@@ -17,9 +17,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from pylda import PyldaError, PyldaWarning, dataset, fisher_rule, lda, load, predict, qda, rda
+from pylda import PyldaError, PyldaWarning, dataset, fisher_rule, flexda, lda, load, predict, qda, rda
 from pylda.rules.fisher import Fisher
-from pylda.sklearn import LDAClassifier, QDAClassifier, RDAClassifier, RuleClassifier
+from pylda.sklearn import FlexDAClassifier, LDAClassifier, QDAClassifier, RDAClassifier, RuleClassifier
 
 both = pytest.mark.parametrize(("adapter", "fn"), [(LDAClassifier, lda), (QDAClassifier, qda)])
 all_three = pytest.mark.parametrize(
@@ -29,7 +29,9 @@ all_three = pytest.mark.parametrize(
 
 @pytest.mark.filterwarnings("ignore::pylda.PyldaWarning", "ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(
-    "estimator", [LDAClassifier(), QDAClassifier(), RDAClassifier(), LDAClassifier(na_action="use")], ids=repr
+    "estimator",
+    [LDAClassifier(), QDAClassifier(), RDAClassifier(), FlexDAClassifier(), LDAClassifier(na_action="use")],
+    ids=repr,
 )
 def test_check_estimator(estimator):
     check_estimator(estimator)
@@ -374,3 +376,14 @@ def test_its_fit_keeps_the_columns_labels(flowers, tmp_path, formula):
     (fitted := LDAClassifier(formula).fit(x, flowers[1])).fit_.save(tmp_path / "fit.json")
     np.testing.assert_allclose(load(tmp_path / "fit.json").predict(x.iloc[:, ::-1]).posterior, fitted.predict_proba(x))
     np.testing.assert_allclose(fitted.decision_function(x), x @ fitted.coef_.T + fitted.intercept_)
+
+
+def test_flexda(groups, tmp_path):
+    x, y = groups([20, 20, 20], 3)
+    x[::7, 1], subject = np.nan, np.argsort(y).argsort() // 2
+    fitted = FlexDAClassifier(na_action="use").fit(x, y, groups=subject)
+    expected = flexda(x, y, by=subject, na_action="use").predict(x)
+    np.testing.assert_allclose(fitted.predict_proba(x), expected.posterior, atol=1e-6)
+    np.testing.assert_allclose(fitted.transform(x), expected.x, atol=1e-5)
+    fitted.fit_.save(tmp_path / "fit.json", allow_rows=True)
+    np.testing.assert_array_equal(load(tmp_path / "fit.json").predict(x).posterior, fitted.predict_proba(x))
