@@ -87,8 +87,6 @@ NORMAL = [{"method": "mle"}, {"method": "t"}, {"method": "mve"}, {"shrinkage": 0
 PRIORS = [{"weights": "b"}, {"prior": "equal"}, {"prior": [0.6, 0, 0.4]}, {"keep_rows": False}]
 CALLS = [(fn, each) for fn in (lda, qda, rda, fisher_rule, lr_rule) for each in SHARED]
 CALLS += [(fn, each) for fn in (lda, qda) for each in NORMAL + PRIORS] + [(rda, each) for each in PRIORS]
-CALLS += [(fn, each) for fn in (lda, qda, rda) for each in ({"by": np.arange(240) // 3}, {"na_action": "use"})]
-CALLS += [(lda, {"pca": 3}), (qda, {"pca": 0.9})]
 CALLS += [(rda, {"gamma": 0.1, "lambda_": 0.5}), (rda, {"lambda_": 1}), (lr_rule, {"covariance": "separate"})]
 
 
@@ -97,6 +95,26 @@ def test_every_rule_and_option(reloaded, fn, options, people, others):
     people.loc[7, "c"] = np.nan
     fit = fn(f"g ~ one + a + log(b) + c{'' if 'method' in options else ' + town'}", people.assign(one=1), **options)
     assert_same_rule(reloaded(fit), fit, others.assign(one=1))
+
+
+@pytest.mark.parametrize(
+    ("fn", "options"),
+    [
+        *((fn, each) for fn in (lda, qda, rda) for each in ({"by": np.arange(240) // 3}, {"na_action": "use"})),
+        (lda, {"pca": 3}),
+        (qda, {"pca": 0.9}),
+    ],
+)
+def test_units_gaps_and_components(reloaded, fn, options, people, others):
+    people.loc[::9, "c"] = np.nan
+    fit = fn("g ~ a + log(b) + c + town", people, **options)
+    loaded = reloaded(fit)
+    assert str(loaded) == str(fit)
+    assert_identical(loaded.predict(others), fit.predict(others))
+    found, expected = (each.predict(others, na_action="use").posterior for each in (loaded, fit))
+    np.testing.assert_allclose(found, expected, rtol=1e-10)
+    assert summary(loaded).confusion.equals(summary(fit).confusion)
+    np.testing.assert_allclose(summary(loaded).manova.p_value, summary(fit).manova.p_value, rtol=1e-8)
 
 
 @pytest.mark.parametrize(("sizes", "p"), [([6, 7, 8], 60), ([900, 800, 700], 12), ([9, 9], 1)])
