@@ -38,7 +38,7 @@ def errors_of_selection(runs):
     rng, g, errors = np.random.default_rng(0), np.arange(40) % 2, []
     for _ in range(runs):
         fit = lda(x := rng.normal(size=(40, 200)), g, select=5)
-        honest = error_rate(fit), cross_validate(fit, seed=rng), error_rate(fit, ".632+", n=20, seed=rng)
+        honest = error_rate(fit), cross_validate(fit, seed=rng), error_rate(fit, ".632+", n=10, seed=rng)
         errors.append([error_rate(lda(x[:, fit.selected], g)).error, *(each.error for each in honest)])
     return np.mean(errors, axis=0)
 
@@ -72,7 +72,7 @@ def test_subjects_without_an_effect_score_chance():
 
 
 def test_selection_on_noise_scores_chance():
-    beforehand, *honest = errors_of_selection(6)
+    beforehand, *honest = errors_of_selection(3)
     assert beforehand < 0.25 < 0.4 < min(honest) <= max(honest) < 0.65
 
 

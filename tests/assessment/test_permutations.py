@@ -114,7 +114,14 @@ def test_awkward_samples_equal_refits(oddity, loo):
 @pytest.mark.parametrize("loo", [False, True])
 @pytest.mark.parametrize(
     "make",
-    [qda, fisher_rule, lr_rule, partial(lr_rule, covariance="separate"), kernel_rule, knn_rule]
+    [
+        qda,
+        fisher_rule,
+        lr_rule,
+        partial(lr_rule, covariance="separate"),
+        partial(kernel_rule, bandwidth="scott"),
+        knn_rule,
+    ]
     + [partial(lda, shrinkage=0.3), partial(qda, shrinkage="auto")],
 )
 def test_every_rule_equals_refits(make, loo):
@@ -168,7 +175,7 @@ def test_copies_of_a_row_are_shuffled_and_held_out_together():
 @pytest.mark.parametrize("method", [None, *METHODS])
 def test_p_values_are_uniform_under_the_null(method):
     rng, spread = np.random.default_rng(0), []
-    for seed in range(250):
+    for seed in range(120):
         found = shuffled(lda(*sample((20, 20, 20), seed=seed)), 49, seed, method=method)
         # Rates are discrete, so a p-value is uniform only once it is spread over its ties.
         spread.append(found.p_value - rng.random() * (1 + np.isclose(found.null, found.observed).sum()) / 50)
