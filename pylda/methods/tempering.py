@@ -15,7 +15,7 @@ from pylda.methods.method import Method
 from pylda.methods.refits import log_densities, refits
 from pylda.methods.splits import inner_folds, with_copies
 
-# Tempering must lower the summed log loss by this much.
+# Tempering must lower the summed log loss by this much or, among few rows, the mean by more than is negligible.
 _LEAST_GAIN = 2.0
 # The folds are skipped if a lucky choice of columns could not lower the mean log loss by this much.
 _NEGLIGIBLE = 0.01
@@ -59,6 +59,7 @@ def tempering(method: Method, sample: Sample, chosen: int) -> Tempering | None:
         return None
     judge = judged_by_folds(method, sample)
     best = judge.shrunk_toward_prior(judge.blend(np.arange(1), *judge.alone()[:2], np.zeros(1), most=1))
-    if best.weights[0] >= 1 or judge(judge.scores[0]).loss - judge.of_blend(best).loss < _LEAST_GAIN:
+    gain = judge(judge.scores[0]).loss - judge.of_blend(best).loss
+    if best.weights[0] >= 1 or gain < min(_LEAST_GAIN, _NEGLIGIBLE * judge.weights.sum()):
         return None
     return Tempering(float(best.weights[0]), judge.held_out(best))
