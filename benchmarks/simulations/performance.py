@@ -74,9 +74,9 @@ def covers_share(share, rng):
 ROWS, SUBJECTS = "groups of 14 and 22, 6 columns", "12 unequal subjects"
 SIMULATIONS = [
     Simulation("confusion(fit).p_value", ROWS, "size", 0.08, partial(finds_skill, fitted, 0), 1000),
-    Simulation("confusion(fit).p_value", ROWS, "power", 0.7, partial(finds_skill, fitted, 2.5), 300),
+    Simulation("confusion(fit).p_value", ROWS, "power", 0.8, partial(finds_skill, fitted, 2.5), 300),
     Simulation("confusion(fit).p_value", SUBJECTS, "size", 0.08, partial(finds_skill, fitted_by_subject, 0), 400),
-    Simulation("confusion(fit).p_value", SUBJECTS, "power", 0.4, partial(finds_skill, fitted_by_subject, 4), 200),
+    Simulation("confusion(fit).p_value", SUBJECTS, "power", 0.7, partial(finds_skill, fitted_by_subject, 4), 200),
     Simulation("confusion(fit).accuracy_interval", ROWS, "coverage", 0.92, partial(covers_accuracy, fitted, 1.5), 500),
     Simulation(
         "confusion(fit).accuracy_interval",

@@ -36,8 +36,8 @@ from pylda.progress import progress
 _ATYPICAL = 0.01
 # The resamples share this many refits: fewer where the rule or its sample, of over so many values, makes each slow.
 _REFITS, _SLOW_REFITS, _LARGE = 200, 40, 100_000
-# Refits to simulated samples are made no larger than this in any group, which errs toward a wider interval.
-_MOST_SIMULATED = 4096
+# No simulated group is larger than this, which errs toward a wider interval.
+_MOST_SIMULATED = 5000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,13 +134,15 @@ def composition(
 
     allocated = classify(x, densities_of(rule.model), rule.prior_and_cost, names).codes
     counts = np.bincount(allocated[allocated >= 0], minlength=len(levels))
-    shares = (pd.Series(values, levels.view()) for values in (estimate, lower, upper, counts / len(used)))
+    shares = {"estimate": estimate, "lower": lower, "upper": upper, "allocated": counts / len(used)}
+    by_group = {name: pd.Series(values, levels.view(), name=name) for name, values in shares.items()}
     notes = []
     if learnt is not None and len(draws) == 1:
         notes.append("the intervals are for the mixed sample alone: this fit cannot be refitted")
     if learnt is not None and missing and learnt.method.takes_gaps and not gaps:
         notes.append("a fit with na_action='use' would count incomplete cases too")
-    return Composition(*shares, level, len(used), missing, _atypical(rule, newdata), tuple(notes))
+    atypical = _atypical(rule, newdata)
+    return Composition(**by_group, level=level, N=len(used), missing=missing, atypical=atypical, _notes=tuple(notes))
 
 
 def _mixed_units(fit: SampleRule | None, newdata: NewData, used: np.ndarray) -> np.ndarray:
@@ -154,24 +156,35 @@ def _mixed_units(fit: SampleRule | None, newdata: NewData, used: np.ndarray) -> 
 
 
 def _refitted(fit: SampleRule, n: int, rng: np.random.Generator) -> list[Model]:
-    """Models of bootstrap samples, with the fit's columns. Without rows, of samples from its densities."""
-    counts, populations = fit.moments.counts, fit.model.populations()
+    """Models of bootstrap samples, on the fit's columns. There are none if nothing tells how its sample might vary."""
+    method, origin = replace(fit.method, selector=None), fit.rows.origin
+    quick = method.needs_only_moments and not origin.gaps and fit.moments.total * len(fit.blueprint.columns) <= _LARGE
+    count = min(n, _REFITS if quick else _SLOW_REFITS)
     if fit.rows.in_memory:
         sample = fit.sample("composition")
         sample = sample.cases() if sample.units is None else sample
-        drawn: Iterator[np.ndarray] = (np.arange(len(times)).repeat(times) for times in bootstrap_draws(sample, rng))
-    elif populations and is_sized(fit.rows) and fit.rows.origin.by is None:
-        counts = counts.clip(max=_MOST_SIMULATED)
-        pool, codes = max(2 ** int(counts.max()).bit_length(), 512), np.arange(len(counts))
-        x = Columns.of(np.vstack([population.draw(pool, rng) for population in populations]))
-        sample = Sample(x, codes.repeat(pool), fit.groups.levels, fit.blueprint)
-        drawn = (pool * codes.repeat(counts) + rng.integers(pool, size=counts.sum()) for _ in range(n))
+        training = (sample.take(np.arange(len(times)).repeat(times)) for times in bootstrap_draws(sample, rng))
+    elif is_sized(fit.rows) and origin.by is None:
+        try:
+            sample = _simulated(fit, rng)
+        except PyldaError:  # a file may withhold the covariance
+            return []
+        training = (_simulated(fit, rng) for _ in range(count))
     else:
         return []
-    method = replace(fit.method, selector=None)
-    quick = method.needs_only_moments and not sample.gaps and counts.sum() * sample.x.shape[1] <= _LARGE
-    training = map(sample.take, islice(drawn, min(n, _REFITS if quick else _SLOW_REFITS)))
-    return [model for model, error in refits(method, sample, training) if error is None]
+    return [model for model, error in refits(method, sample, islice(training, count)) if error is None]
+
+
+def _simulated(fit: SampleRule, rng: np.random.Generator) -> Sample:
+    """Normal rows with the means, the covariance and the effective sizes of the fitted ones."""
+    moments, rows = fit.moments, []
+    sizes = moments.counts if moments.squared_weights is None else moments.weights**2 / moments.squared_weights
+    sizes = np.ceil(sizes).clip(max=_MOST_SIMULATED).astype(np.intp)
+    for k, size in enumerate(sizes):
+        group = moments.group(k) if len(moments.roots) > 1 else moments
+        noise = rng.standard_normal((size, len(group.root))) @ group.root
+        rows.append(moments.means[k] + noise / max(group.within_dof, 1) ** 0.5)
+    return Sample(Columns.of(np.vstack(rows)), np.arange(len(sizes)).repeat(sizes), fit.groups.levels, fit.blueprint)
 
 
 def _resampled(

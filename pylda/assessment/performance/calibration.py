@@ -117,12 +117,13 @@ def calibration(
     gap = float(shares @ (table.stated - table.observed).abs())
     if outcomes.scores.ndim == 1:
         chance = np.abs(~happened - stated)  # of what came to pass
-        losses = 0.0 - outcomes.shares @ np.log(chance.clip(LEAST_PROBABILITY)), outcomes.shares @ (1 - chance) ** 2
+        log_loss = 0.0 - float(outcomes.shares @ np.log(chance.clip(LEAST_PROBABILITY)))
+        brier = float(outcomes.shares @ (1 - chance) ** 2)
     else:
-        losses = outcomes.losses()
+        log_loss, brier = outcomes.losses()
     group = None if position is None else outcomes.levels[position]
     return Calibration(
-        table, *map(float, losses), gap, group, level, outcomes.scheme, outcomes.missing, outcomes.reweighted
+        table, log_loss, brier, gap, group, level, outcomes.scheme, outcomes.missing, outcomes.reweighted
     )
 
 

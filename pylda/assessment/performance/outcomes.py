@@ -22,7 +22,7 @@ def read_level(level: object) -> float:
     return read_number("level", level, 1e-9, 1 - 1e-15, "between 0 and 1, such as 0.95")
 
 
-def for_few_units(count: int) -> float:
+def for_few_units(count: float | np.integer) -> float:
     """(t/z)^2: the allowance on a variance that is told poorly by so few units."""
     from scipy.special import ndtri, stdtrit
 

@@ -104,7 +104,7 @@ def _interval(outcomes: Outcomes, sides: np.ndarray, auc: float, variance: float
     if np.isnan(variance):
         return np.nan, np.nan
     z = NormalDist().inv_cdf((1 + level) / 2) * outcomes.inflation**0.5
-    sizes = independent = np.bincount(sides, outcomes.frequencies)
+    sizes = independent = np.bincount(sides, outcomes.frequencies).astype(float)
     if outcomes.weights is not None and (mass := outcomes.mass) is not None:  # Kish's sizes
         sizes = independent = np.bincount(sides, mass) ** 2 / np.bincount(sides, mass**2 / outcomes.cases)
     if outcomes.units is not None:
