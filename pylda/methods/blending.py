@@ -138,6 +138,13 @@ class Judge:
             best = trial
         return best
 
+    def near_average(self, weights: np.ndarray, pull: float) -> Blend:
+        """Blend all the candidates. Where the rows say little, it is their average at the `weights` from `alone`.
+
+        `pull` is the precision of a normal prior on each one's share. This suits a few unlike candidates, all sound.
+        """
+        return self._refined(list(range(len(weights))), weights / len(weights), pull / weights**2)
+
     def _derivatives(self, scores: np.ndarray, judged: Judged, chosen: np.ndarray) -> tuple[np.ndarray, ...]:
         """The loss's slope and curvature in the weight of each of `scores`, and its cross terms with `chosen`."""
         _, posterior, influence = judged
@@ -156,13 +163,21 @@ class Judge:
         best = int(among[gains[among].round(6).argmax()])
         return best if gains[best] > _LEAST_GAIN / 4 else None
 
-    def _refined(self, chosen: list[int], weights: np.ndarray) -> Blend:
-        """Newton's method for the weights, none below zero. Those that end at zero are dropped."""
-        scores, costs = self.scores[chosen], self._costs[chosen]
+    def _refined(self, chosen: list[int], weights: np.ndarray, pulls: np.ndarray | float = 0) -> Blend:
+        """Newton's method for the weights, none below zero. Those that end at zero are dropped.
+
+        `pulls` hold them toward where they start.
+        """
+        scores, costs, start = self.scores[chosen], self._costs[chosen], weights
+
+        def penalty(weights: np.ndarray) -> float:
+            return float(costs @ weights + (pulls * (weights - start) ** 2).sum() / 2)
+
         judged = self(np.tensordot(weights, scores, 1))
         for _ in range(30):
             slope, _, curvature = self._derivatives(scores, judged, scores)
-            slope += costs
+            slope += costs + pulls * (weights - start)
+            curvature.flat[:: len(weights) + 1] += pulls
             free = (weights > 0) | (slope < 0)
             step = np.zeros(len(weights))
             step[free] = -np.linalg.solve(_steadied(curvature[free][:, free]), slope[free])
@@ -171,12 +186,12 @@ class Judge:
             for length in 0.3 ** np.arange(12):
                 moved = (weights + length * step).clip(0)
                 trial = self(np.tensordot(moved, scores, 1))
-                if trial.loss + costs @ moved < judged.loss + costs @ weights:
+                if trial.loss + penalty(moved) < judged.loss + penalty(weights):
                     weights, judged = moved, trial
                     break
             else:
                 break
-        loss = float(judged.loss + costs @ weights)
+        loss = float(judged.loss) + penalty(weights)
         kept = np.flatnonzero(weights) if weights.any() else np.arange(1)
         return Blend([chosen[at] for at in kept], weights[kept], np.zeros(len(self.log_prior)), loss)
 

@@ -90,3 +90,16 @@ def test_the_weights_minimise_the_loss():
     best = minimize(lambda w: judge(np.tensordot(w, scores, 1)).loss + costs @ w, np.ones(3), bounds=[(0, None)] * 3)
     assert sorted(found.chosen) == [0, 1]
     np.testing.assert_allclose(found.weights, best.x[found.chosen], rtol=0.01)
+
+
+def test_a_blend_near_the_average_minimises_the_penalised_loss():
+    rng = np.random.default_rng(0)
+    g = rng.integers(3, size=60)
+    scores = np.array([3, 0.8, 1])[:, None, None] * (rng.normal(size=(3, 3, 60)) + (np.arange(3)[:, None] == g))
+    judge = Judge(scores, g, np.ones(60), np.full(3, 1 / 3))
+    alone, costs = judge.alone()[0], 1 + judge.margins / 10
+
+    def penalised(w):
+        return judge(np.tensordot(w, scores, 1)).loss + costs @ w + 10 * np.square(w / alone - 1 / 3).sum()
+
+    np.testing.assert_allclose(judge.near_average(alone, 20).weights, minimize(penalised, alone).x, rtol=0.01)
