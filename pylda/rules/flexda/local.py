@@ -20,7 +20,7 @@ _MOST_IN_CELL, _WITH_NEIGHBOURS = 550, 800
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel:
+class Likeness:
     """A constant plus a likeness of two rows, which falls with their distance once the ranks are times `scale`.
 
     A sharp kernel is exp(-d) of the city-block distance. It can follow a threshold in one column, as a tree does.
@@ -65,7 +65,7 @@ class Cut:
 class Local:
     """For each cell, the positions of the fitted rows that are its regression's `members`, and their coefficients."""
 
-    kernel: Kernel
+    kernel: Likeness
     ridge: float
     cuts: tuple[Cut, ...]
     members: tuple[np.ndarray, ...]
@@ -89,7 +89,7 @@ class Local:
 
 
 def fit_local(
-    kernel: Kernel,
+    kernel: Likeness,
     points: Points,
     ridge: float | None = None,
     wanted: np.ndarray | bool = True,
@@ -115,7 +115,7 @@ def fit_local(
     return Local(kernel, chosen, tuple(cuts), members, coefficients), held_out
 
 
-def _cells(ranks: np.ndarray, kernel: Kernel) -> tuple[list[Cut], list[tuple[np.ndarray, np.ndarray]]]:
+def _cells(ranks: np.ndarray, kernel: Likeness) -> tuple[list[Cut], list[tuple[np.ndarray, np.ndarray]]]:
     """The cuts, and for each cell its own rows and its neighbours: those that lie least far beyond its cuts."""
     cuts: list[Cut] = []
     cells: list[tuple[np.ndarray, np.ndarray]] = []

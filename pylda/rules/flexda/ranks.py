@@ -6,6 +6,8 @@ import numpy as np
 
 # Past this many rows, a column's ranks are interpolated between so many of its values.
 _MOST_KNOTS = 2048
+# Many columns get fewer ramps each, down to two, so as to have about this many in all.
+_ALL_RAMPS = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,7 @@ class Ramps:
     @classmethod
     def of(cls, ranks: Ranks, most: int) -> "Ramps":
         """Up to `most` for each column; for a column of few values, one from each value to the next."""
+        most = min(most, max(_ALL_RAMPS // max(sum(len(own) > 2 for own in ranks.ranks), 1), 2))
         ends = [own if len(own) <= most else np.linspace(own[0], own[-1], most + 1) for own in ranks.ranks]
         columns = np.repeat(np.arange(len(ends)), [len(own) - 1 for own in ends])
         starts, stops = np.concatenate([own[:-1] for own in ends]), np.concatenate([own[1:] for own in ends])

@@ -7,23 +7,23 @@ MacKay's automatic relevance determination. This finds a column that matters onl
 
 import numpy as np
 
-from pylda.rules.flexda.local import Kernel
+from pylda.rules.flexda.local import Likeness
 from pylda.rules.flexda.ranks import Ramps
-from pylda.rules.flexda.ridge import RIDGES, Points, cholesky
+from pylda.rules.flexda.ridge import RIDGES, Points, inverse_root
 
-_ROUNDS, _FIRST_RIDGE = 2, 0.3
+_ROUNDS, _FIRST_RIDGE = 4, 0.3
 # Many rows are taken in this many blocks of this size at most, as if the blocks were independent.
 _MOST_BLOCKS, _BLOCK = 4, 500
 # Added to both sides of a ratio, so that scant evidence moves no weight far.
 _DOUBT = 0.3
 
 
-def sharp_kernel(weights: np.ndarray, points: Points) -> Kernel:
-    """The kernel whose columns have these relative weights, and whose mean distance between two rows is 1."""
+def sharp_kernel(weights: np.ndarray, points: Points) -> Likeness:
+    """The kernel whose columns have these relative weights, and whose mean distance between two rows is 2."""
     ranks = points.thinned(_MOST_BLOCKS * _BLOCK).ranks
     n = len(ranks)
     mean_gaps = (2 * np.arange(n) - n + 1) @ np.sort(ranks, axis=0) * (2 / n**2)
-    return Kernel(weights / max(weights @ mean_gaps, 1e-9), smooth=False)
+    return Likeness(2 * weights / max(weights @ mean_gaps, 1e-9), smooth=False)
 
 
 def relevance(ramps: Ramps, points: Points) -> np.ndarray:
@@ -43,13 +43,11 @@ def relevance(ramps: Ramps, points: Points) -> np.ndarray:
     return kernel.scale
 
 
-def _evidence(kernel: Kernel, ridge: float, ramps: Ramps, points: Points) -> np.ndarray:
+def _evidence(kernel: Likeness, ridge: float, ramps: Ramps, points: Points) -> np.ndarray:
     """In two rows, what is explained and what would be expected: of each column, then of the signal and the noise."""
-    from scipy.linalg import lapack
-
     likeness, noise, n = kernel(points.ranks), points.noise(ridge), len(points)
-    inverse = lapack.dpotri(cholesky(likeness.copy(), noise), lower=True, overwrite_c=True)[0]
-    inverse = inverse + np.tril(inverse, -1).T
+    root = inverse_root(likeness + np.diag(noise))
+    inverse = root.T @ root
     coefficients = inverse @ points.targets
     outer = coefficients @ coefficients.T * (n / max(np.vdot(coefficients, points.targets), 1e-300))
     likeness -= 1

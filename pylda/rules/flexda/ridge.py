@@ -1,4 +1,4 @@
-"""Kernel ridge regression of the groups' indicators, and its held-out values in closed form.
+"""Likeness ridge regression of the groups' indicators, and its held-out values in closed form.
 
 With G the kernel's matrix and A the inverse of G + ridge/weights, the coefficients are A Y. Held out, the rows f have
 the residuals inv(A_ff) (A Y)_f.
@@ -47,27 +47,38 @@ class Points:
         return (ridge / self.weights).clip(_LEAST_NOISE)
 
 
-def cholesky(gram: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """The lower Cholesky factor of `gram` with `noise` added to its diagonal. It overwrites `gram`."""
-    from scipy.linalg import cholesky
+def inverse_root(a: np.ndarray) -> np.ndarray:
+    """Overwrite a positive definite matrix with the inverse R of its lower Cholesky factor. Its own inverse is R'R.
 
-    gram.flat[:: len(gram) + 1] += noise
-    return cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
+    It works by halves, in products. scipy's routines are a little quicker, but let no other thread run meanwhile.
+    """
+    if (half := len(a) // 2) < 32:
+        a[:] = np.linalg.inv(np.linalg.cholesky(a))
+    else:
+        first, cross, last = _by_halves(a, half)
+        a[half:, :half], a[:half, half:] = last @ (cross @ -first), 0
+    return a
+
+
+def _by_halves(a: np.ndarray, split: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The blocks of the Cholesky factor, those on the diagonal inverted. They overwrite their places in `a`."""
+    first = inverse_root(a[:split, :split])
+    cross = a[split:, :split] @ first.T
+    a[split:, split:] -= cross @ cross.T
+    return first, cross, inverse_root(a[split:, split:])
 
 
 def regress(gram: np.ndarray, points: Points, ridge: float, wanted: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows' coefficients, and the held-out values of the last `wanted` rows. It overwrites `gram`."""
-    from scipy.linalg import lapack
-
-    factor = cholesky(gram, points.noise(ridge))
-    coefficients = lapack.dpotrs(factor, points.targets, lower=True)[0]
-    if not wanted:
-        return coefficients, coefficients[:0]
-    # The last rows' block of A needs only their block of the factor, which for half of them is an eighth of the work.
-    last = slice(0 if points.together else -wanted, None)
-    root = lapack.dtrtri(factor[last, last], lower=True, overwrite_c=True)[0]
-    residuals = _held_out_residuals(root, coefficients[last], points.take(last), ridge)
-    return coefficients, (points.targets[last] - residuals)[-wanted:]
+    n, targets = len(points), points.targets
+    gram.flat[:: n + 1] += points.noise(ridge)
+    # The last rows' block of A needs only their block of the factor. A fold needs that of all its rows.
+    split = 0 if points.together and wanted else min(n - wanted, n // 2)
+    first, cross, last = _by_halves(gram, split)
+    explained = first @ targets[:split]
+    of_last = last.T @ (last @ (targets[split:] - cross @ explained))
+    held_out = targets[split:] - _held_out_residuals(last, of_last, points.take(slice(split, None)), ridge)
+    return np.vstack([first.T @ (explained - cross.T @ of_last), of_last]), held_out[n - split - wanted :]
 
 
 def _held_out_residuals(root: np.ndarray, coefficients: np.ndarray, points: Points, ridge: float) -> np.ndarray:

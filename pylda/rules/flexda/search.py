@@ -17,7 +17,7 @@ from pylda.methods.splits import deal, inner_folds
 from pylda.progress import progress
 from pylda.rules.flexda.additive import fit_additive
 from pylda.rules.flexda.blend import blend
-from pylda.rules.flexda.local import MOST_UNDIVIDED, Kernel, Local, fit_local
+from pylda.rules.flexda.local import MOST_UNDIVIDED, Likeness, Local, fit_local
 from pylda.rules.flexda.model import Flexible
 from pylda.rules.flexda.ranks import Ramps, Ranks
 from pylda.rules.flexda.relevance import relevance, sharp_kernel
@@ -27,10 +27,8 @@ from pylda.rules.rda.fit import Regularising
 from pylda.rules.rda.tuner import Tuner, best_tuner
 
 _SCOPE = Regularising().scope
-# A column has this many ramps, or fewer if all the columns would then have more than the second number.
-_RAMPS, _ALL_RAMPS = 8, 600
-# Up to this many rows, the columns' weights are learnt from three quarters of them in turn, and not from halves.
-_FEW_ROWS = 400
+# The ramps of each column in the additive part, and those that are enough to tell whether the column matters.
+_RAMPS, _COARSE_RAMPS = 16, 4
 
 
 def ranked(sample: Sample, filled: Sample) -> tuple[Ranks, Points, np.ndarray]:
@@ -54,25 +52,24 @@ def ranked(sample: Sample, filled: Sample) -> tuple[Ranks, Points, np.ndarray]:
 def _sharp_part(ramps: Ramps, points: Points, advance: Callable[[int], object]) -> tuple[Local, np.ndarray, np.ndarray]:
     """The regression, each row's held-out values, and which rows had no say in the columns' weights behind those.
 
-    A row would flatter weights that it had helped to choose. So they are learnt without each fold in turn, and then
+    A row would flatter weights that it had helped to choose. So they are learnt from each half in turn, and then
     averaged. Of many rows, one half is enough to learn them and the other to judge.
     """
-    count = 4 if len(points) <= _FEW_ROWS else 2
-    folds = (points.folds if points.together else np.arange(len(points))) % count
+    folds = (points.folds if points.together else np.arange(len(points))) % 2
     if len(points) > MOST_UNDIVIDED:
         kernel = sharp_kernel(relevance(ramps, points.take(folds == 1)), points)
         return *fit_local(kernel, points, advance=advance), folds == 0
-    learnt = [relevance(ramps, points.take(folds != number)) for number in range(count)]
+    learnt = [relevance(ramps, points.take(folds != number)) for number in range(2)]
     part, held_out = fit_local(sharp_kernel(np.exp(np.log(learnt).mean(axis=0)), points), points, wanted=False)
     for number, weights in enumerate(learnt):
         held_out += fit_local(sharp_kernel(weights, points), points, part.ridge, folds == number)[1]
     return part, held_out, np.full(len(points), True)
 
 
-def _smooth_kernel(points: Points) -> Kernel:
-    """All the columns count alike, and the mean squared distance between two rows is 3."""
+def _smooth_kernel(points: Points) -> Likeness:
+    """All the columns count alike, and the mean squared distance between two rows is 6."""
     variances = points.ranks.var(axis=0)
-    return Kernel(np.full(len(variances), np.sqrt(1.5 / max(variances.sum(), 1e-18))), smooth=True)
+    return Likeness(np.full(len(variances), np.sqrt(3 / max(variances.sum(), 1e-18))), smooth=True)
 
 
 def fit_flexible(whole: Sample) -> Flexible:
@@ -84,11 +81,9 @@ def fit_flexible(whole: Sample) -> Flexible:
         rows, weights = tuner.judges
         del tuner
         ranks, points, at = ranked(sample, filled)
-        curved = sum(len(own) > 2 for own in ranks.ranks)
-        ramps = Ramps.of(ranks, int(np.clip(_ALL_RAMPS // max(curved, 1), 2, _RAMPS)))
-        additive, of_additive = fit_additive(ramps, points)
+        additive, of_additive = fit_additive(Ramps.of(ranks, _RAMPS), points)
         bar.update(3 * len(at) - 2 * len(points))
-        sharp, of_sharp, unbiased = _sharp_part(ramps, points, bar.update)
+        sharp, of_sharp, unbiased = _sharp_part(Ramps.of(ranks, _COARSE_RAMPS), points, bar.update)
         smooth, of_smooth = fit_local(_smooth_kernel(points), points, advance=bar.update)
     parts = np.array([of_normal, of_additive[at], of_sharp[at], of_smooth[at]])
     if (kept := unbiased[at[rows]]).any():
