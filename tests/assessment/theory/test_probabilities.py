@@ -150,7 +150,7 @@ def test_plug_in_uses_the_fitted_densities(columns):
     x, groups = iris[columns], iris.groupby("Species", observed=True)[columns]
     fitted = {name: multivariate_normal(rows.mean(), rows.cov()) for name, rows in groups}
     assert_near_simulation(misclassification(qda(x, iris.Species), n=2**15, seed=0), qda(x, iris.Species), fitted)
-    rule = kernel_rule(x, iris.Species)
+    rule = kernel_rule(x, iris.Species, bandwidth="scott")
     draws = [stats.gaussian_kde(rows.T).resample(N // 4, seed=0).T for _, rows in groups]
     simulated = [rule.predict(rows).class_.value_counts(sort=False, normalize=True) for rows in draws]
     assert_allclose(misclassification(rule, n=2**14, seed=0), simulated, atol=0.015)
