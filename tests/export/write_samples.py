@@ -44,6 +44,14 @@ def samples():
     yield "qda_wide", qda(wide[:8], g, shrinkage=0.5), wide[8:]
     yield "rda", rda("g ~ exp(a) + I(b^3) + c + I(k == 1)", d), new
     yield "rda_wide", rda(wide[:8], g, gamma=0.2, lambda_=0.5), wide[8:]
+    yield "rda_screened", rda(wide[:8] + np.outer(g, np.arange(14) == 0) * 9, g), wide[8:]
+    yield "lda_units", lda("g ~ a + c", d, by=np.arange(90) // 3), new
+    yield "lda_pca", lda("g ~ a + b + c", d, pca=2), new
+    yield "qda_gaps", qda("g ~ a + b + c", d, na_action="use"), new.assign(a=[1, np.nan, 0, np.nan])
+    yield "qda_tuned", qda("g ~ a + c", d, shrinkage="auto"), new
+    yield "flexda", pylda.flexda("g ~ a + c", d[:30]), new
+    yield "knn_rule", pylda.knn_rule("g ~ a + c", d[:30], k=3), new
+    yield "kernel_rule", pylda.kernel_rule("g ~ a + c", d[:30]), new
     yield "fisher_rule", fisher_rule("g ~ a + c", d), new
     yield "lr_rule", lr_rule("g ~ a + c", d, "separate"), new
     yield "cutpoint_rule", pylda.cutpoint_rule([0, 1.5], [True, False, True], variable="a"), new
@@ -64,7 +72,7 @@ def main(folder):
     warnings.simplefilter("ignore", pylda.PyldaWarning)
     for name, rule, rows in samples():
         if not (path := folder / f"{name}.json").exists():
-            rule.save(path)
+            rule.save(path, allow_rows=name in ("qda_wide", "rda_wide", "flexda", "knn_rule", "kernel_rule"))
             found = rule.predict(rows)
             expected = {
                 "rows": rows[[name.rpartition("$")[2] for name in rule.blueprint.variables]].to_dict("list"),
@@ -74,7 +82,7 @@ def main(folder):
             }
             if isinstance(rule, pylda.LDA):
                 expected["scores"] = found.x.to_numpy().tolist()
-            if isinstance(rule, pylda.LDA | pylda.QDA | pylda.RDA) and name != "lda_statistics":
+            if isinstance(rule, pylda.LDA | pylda.QDA | pylda.RDA) and name not in ("lda_statistics", "lda_units"):
                 expected["F"] = pylda.summary(rule).univariate.F.tolist()
             path.with_suffix(".expected").write_text(json.dumps(expected) + "\n", "utf-8")
 
