@@ -76,7 +76,7 @@ def main(folder):
             found = rule.predict(rows)
             expected = {
                 "rows": rows[[name.rpartition("$")[2] for name in rule.blueprint.variables]].to_dict("list"),
-                "groups": list(map(str, rule.lev)),
+                "groups": list(map(str, rule.prior.index)),
                 "class": list(map(str, found.class_)),
                 "posterior": found.posterior.to_numpy().tolist(),
             }
