@@ -24,7 +24,7 @@ class Additive:
 
 def _basis(ramps: Ramps, ranks: np.ndarray) -> np.ndarray:
     """Scaled so that one grid of ridges serves any number of columns."""
-    return np.column_stack([ramps.apply(ranks) * np.sqrt(6 / ramps.widths.sum()), np.ones(len(ranks))])
+    return np.column_stack([ramps.apply(ranks) * np.sqrt(6 / max(ramps.widths.sum(), 1e-12)), np.ones(len(ranks))])
 
 
 def fit_additive(ramps: Ramps, points: Points, ridge: float | None = None) -> tuple[Additive, np.ndarray]:

@@ -4,7 +4,6 @@ import numpy as np
 
 from pylda.data import Sample
 from pylda.methods.blending import Judge
-from pylda.methods.judged_rows import FOLDS
 from pylda.rules.flexda.model import Verdict
 
 # A regression's values are like probabilities. About this multiple of them is like a log density.
@@ -19,19 +18,25 @@ def blend(
     """The weights, the groups' offsets and the verdict, from the `parts` x `rows` x groups, which count `weights`."""
     totals = np.bincount(sample.codes, sample.weights, len(sample.levels))
     units = None if sample.units is None else sample.units[rows]
-    judge = Judge(
-        np.multiply(parts.mT, _SCALES[:, None, None], order="C"),
-        sample.codes[rows],
-        weights,
-        totals / totals.sum(),
-        units,
-    )
+    scores = np.multiply(parts.mT, _SCALES[:, None, None], order="C")
+    judge = Judge(scores, sample.codes[rows], weights, totals / totals.sum(), units)
     alone, losses, errors = judge.alone()
-    best = judge.near_average(alone, _PULL)
-    best = judge.shrunk_toward_prior(judge.with_offsets(best))
+    best = judge.shrunk_toward_prior(judge.with_offsets(judge.near_average(alone, _PULL)))
     found = np.bincount(best.chosen, best.weights, len(parts))
-    shares = found * judge.margins / (found @ judge.margins)
-    scheme = "leave-one-out" if units is None else f"{FOLDS} folds of whole units"
-    figures = np.column_stack([losses, errors])
-    verdict = Verdict(shares, figures, judge.held_out(best), (0.0, 0.0), judge.prior_loss, len(rows), scheme)
+
+    # Each row's gain over the normal part, and the standard error of their mean: by unit, if there are units.
+    before, after = (each.posterior[judge.own] for each in (judge(alone[0] * judge.scores[0]), judge.of_blend(best)))
+    floor = 1 / (judge.weights.sum() * np.count_nonzero(totals))
+    gains = np.log((after + floor) / (before + floor))
+    gains -= np.average(gains, weights=weights)
+    squares = weights @ gains**2 if units is None else np.square(np.bincount(units, weights * gains)).sum()
+    verdict = Verdict(
+        shares=found * judge.margins / (found @ judge.margins),
+        alone=np.column_stack([losses, errors]),
+        blended=judge.held_out(best),
+        standard_error=float(np.sqrt(squares) / weights.sum()),
+        prior_loss=judge.prior_loss,
+        judged=round(weights.sum()) if sample.frequencies else len(rows),
+        scheme="leave-one-out" if units is None else "folds of units",
+    )
     return found * _SCALES, np.where(totals > 0, best.offsets, -np.inf), verdict

@@ -144,11 +144,16 @@ class FlexDA(SampleRule):
         return ranked_typicality(self, newdata, self._ranking)
 
     def _sections(self) -> list[Section]:
+        verdict = self.model.verdict
+        figures = pd.DataFrame([verdict.blended, verdict.alone[0]], ["flexda", "rda"], ["log_loss", "error"])
+        caveat = "These rows chose the blend, which flatters it a little. Results under CV=True are held out from that."
         return [
             Section("Call:", self.call),
             *self.notes_on_data(),
             Section("Prior probabilities of groups:", self.prior),
             Section("Shares of the rule:", self.shares.round(2)),
+            Section(f"By {verdict.scheme} on {verdict.judged:,} rows:", figures.round(3)),
+            Section("", f"{verdict.in_words()}\n{caveat}"),
         ]
 
 

@@ -51,6 +51,19 @@ class Likeness:
         return d
 
 
+def sharp_kernel(weights: np.ndarray, points: Points) -> Likeness:
+    """The columns have these relative weights, and the mean distance between two rows is 2."""
+    n = len(points)
+    mean_gaps = (2 * np.arange(n) - n + 1) @ np.sort(points.ranks, axis=0) * (2 / max(n, 1) ** 2)
+    return Likeness(2 * weights / max(weights @ mean_gaps, 1e-9), smooth=False)
+
+
+def smooth_kernel(points: Points) -> Likeness:
+    """All the columns count alike, and the mean squared distance between two rows is 6."""
+    variances = points.ranks.var(axis=0)
+    return Likeness(np.full(len(variances), np.sqrt(3 / max(variances.sum(), 1e-18))), smooth=True)
+
+
 @dataclass(frozen=True, eq=False)
 class Cut:
     """A row goes `above` if its ranks times `direction` pass `at`. Each side is a later cut, or ~ a cell's number."""
@@ -112,7 +125,7 @@ def fit_local(
         return members, coefficients
 
     members, coefficients = zip(*in_parallel(work, cells), strict=True)
-    return Local(kernel, chosen, tuple(cuts), members, coefficients), held_out
+    return Local(kernel, float(chosen), tuple(cuts), members, coefficients), held_out
 
 
 def _cells(ranks: np.ndarray, kernel: Likeness) -> tuple[list[Cut], list[tuple[np.ndarray, np.ndarray]]]:

@@ -21,6 +21,8 @@ from pylda.rules.rda.model import Regularised
 PARTS = ("normal", "additive", "local, sharp", "local, smooth")
 # The shrinkage of the ranks' covariance, from which a new row's gaps are filled.
 _FOR_FILLING = 0.05
+# Searching noise lowers the summed log loss by about this much.
+_LEAST_EVIDENCE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +30,25 @@ class Verdict:
     """What the `judged` rows said, when held out.
 
     `shares` are the parts' of the blend, and `alone` has each one's log loss and error rate. `blended` is the blend's.
-    `gain` is by how much its log loss is under rda's, with its standard error.
+    `standard_error` is that of the difference between its log loss and the normal part's.
     """
 
     shares: np.ndarray
     alone: np.ndarray
     blended: tuple[float, float]
-    gain: tuple[float, float]
+    standard_error: float
     prior_loss: float
     judged: int
     scheme: str
+
+    def in_words(self) -> str:
+        """Whether the blend has gained anything over rda."""
+        loss = self.blended[0]
+        gain = self.alone[0, 0] - loss
+        if (self.prior_loss - loss) * self.judged < _LEAST_EVIDENCE:
+            return "The variables tell little about the groups, so posteriors stay near the prior."
+        verb = "gains" if gain > max(2 * self.standard_error, 5e-4) else "has no clear gain"
+        return f"It {verb} on rda: {gain:.3f} in log loss, with a standard error of {self.standard_error:.3f}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,4 +116,5 @@ class Flexible(Model):
         table = pd.DataFrame({"part": PARTS, "weight": verdict.shares})
         table[["log_loss", "error"]] = verdict.alone
         chosen = table[table.weight > 0].sort_values("weight", ascending=False)
-        return Tuning(table, chosen, *verdict.blended, verdict.prior_loss, verdict.judged, verdict.scheme)
+        reasons = (verdict.in_words(),)
+        return Tuning(table, chosen, *verdict.blended, verdict.prior_loss, verdict.judged, verdict.scheme, reasons)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# Past this many rows, a column's ranks are interpolated between so many of its values.
-_MOST_KNOTS = 2048
+# A column of very many values keeps those at this many steps. It is a prime, so that steps seldom land on a rank.
+_STEPS = 1021
 # Many columns get fewer ramps each, down to two, so as to have about this many in all.
 _ALL_RAMPS = 400
 
@@ -35,11 +35,11 @@ def _knots(column: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndar
     starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
     mass = np.add.reduceat(weights[order], starts)
     ranks = (mass.cumsum() - mass / 2) / mass.sum() - 0.5
-    if len(ranks) <= _MOST_KNOTS:
+    if len(ranks) <= 2 * _STEPS:
         return values[starts], ranks
     # The values on both sides of each mark are kept, so that a column and its negative get the same knots.
-    marks = np.linspace(ranks[0], ranks[-1], _MOST_KNOTS // 2)
-    kept = np.unique(ranks.searchsorted(marks)[:, None] - [0, 1]).clip(0)
+    after = ranks.searchsorted(np.linspace(ranks[0], ranks[-1], _STEPS + 1)[1:-1])
+    kept = np.unique([0, *(after - 1), *after, len(ranks) - 1])
     return values[starts[kept]], ranks[kept]
 
 
@@ -62,7 +62,7 @@ class Ramps:
         ends = [own if len(own) <= most else np.linspace(own[0], own[-1], most + 1) for own in ranks.ranks]
         columns = np.repeat(np.arange(len(ends)), [len(own) - 1 for own in ends])
         starts, stops = np.concatenate([own[:-1] for own in ends]), np.concatenate([own[1:] for own in ends])
-        return cls(columns, starts, stops - starts)
+        return cls(columns, starts, (stops - starts).clip(1e-12))
 
     def apply(self, ranks: np.ndarray) -> np.ndarray:
         found = ranks[:, self.columns]

@@ -5,42 +5,37 @@ column explains, less what it would be expected to. Each round multiplies the we
 MacKay's automatic relevance determination. This finds a column that matters only together with another.
 """
 
+from functools import partial
+
 import numpy as np
 
-from pylda.rules.flexda.local import Likeness
+from pylda.core.blocks import in_parallel
+from pylda.rules.flexda.local import Likeness, sharp_kernel
 from pylda.rules.flexda.ranks import Ramps
 from pylda.rules.flexda.ridge import RIDGES, Points, inverse_root
 
 _ROUNDS, _FIRST_RIDGE = 4, 0.3
 # Many rows are taken in this many blocks of this size at most, as if the blocks were independent.
-_MOST_BLOCKS, _BLOCK = 4, 500
+_MOST_BLOCKS, _BLOCK = 8, 250
 # Added to both sides of a ratio, so that scant evidence moves no weight far.
 _DOUBT = 0.3
 
 
-def sharp_kernel(weights: np.ndarray, points: Points) -> Likeness:
-    """The kernel whose columns have these relative weights, and whose mean distance between two rows is 2."""
-    ranks = points.thinned(_MOST_BLOCKS * _BLOCK).ranks
-    n = len(ranks)
-    mean_gaps = (2 * np.arange(n) - n + 1) @ np.sort(ranks, axis=0) * (2 / n**2)
-    return Likeness(2 * weights / max(weights @ mean_gaps, 1e-9), smooth=False)
-
-
-def relevance(ramps: Ramps, points: Points) -> np.ndarray:
-    """Each column's weight."""
+def relevance(ramps: Ramps, points: Points) -> tuple[np.ndarray, float]:
+    """Each column's weight, and the ridge, which is learnt in the same way."""
     points = points.thinned(_MOST_BLOCKS * _BLOCK)
     count, p = -(-len(points) // _BLOCK), points.ranks.shape[1]
     blocks = [points.take(slice(start, None, count)) for start in range(count)]
     kernel, ridge = sharp_kernel(np.ones(p), points), _FIRST_RIDGE
     doubt = _DOUBT / max(np.count_nonzero(points.targets.any(axis=0)) - 1, 1)
     for _ in range(_ROUNDS if count else 0):
-        found, expected = np.sum([_evidence(kernel, ridge, ramps, block) for block in blocks], axis=0)
+        found, expected = np.sum(in_parallel(partial(_evidence, kernel, ridge, ramps), blocks), axis=0)
         ridge = np.clip(ridge * (found[-1] / expected[-1] * expected[-2] / found[-2]) ** 2, RIDGES[0], RIDGES[-1])
         found, expected = found[:p], expected[:p]
         # A wider kernel can lower either figure, so both are raised until they are positive.
         added = np.maximum(0, -np.minimum(found, expected)) + np.abs(expected) / 10 + doubt
         kernel = sharp_kernel(kernel.scale * ((found + added) / (expected + added)).clip(0.1, 10), points)
-    return kernel.scale
+    return kernel.scale, ridge
 
 
 def _evidence(kernel: Likeness, ridge: float, ramps: Ramps, points: Points) -> np.ndarray:

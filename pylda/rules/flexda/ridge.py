@@ -40,8 +40,13 @@ class Points:
         return replace(self, **{name: getattr(self, name)[rows] for name in by_row})
 
     def thinned(self, most: int) -> "Points":
-        """Rows at even steps. As they lie in order of their groups, each group keeps its share."""
-        return self if len(self) <= most else self.take((2 * np.arange(most) + 1) * len(self) // (2 * most))
+        """Rows at even steps along their order, which are shorter in small groups."""
+        if len(self) <= most:
+            return self
+        codes = self.targets.argmax(axis=1)
+        ends = np.cumsum(np.bincount(codes)[codes] ** -0.5)
+        # The start is irrational, so that no step lands just between two rows, where rounding would choose.
+        return self.take(np.unique(ends.searchsorted((np.arange(most) + 0.5**0.5) * (ends[-1] / most))))
 
     def noise(self, ridge: float) -> np.ndarray:
         return (ridge / self.weights).clip(_LEAST_NOISE)

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
 
+from pylda.core.blocks import in_parallel
 from pylda.core.columns import Columns
 from pylda.core.decision import BlockDensities
 from pylda.core.pooled import density_axes
@@ -17,13 +20,14 @@ from pylda.methods.splits import deal, inner_folds
 from pylda.progress import progress
 from pylda.rules.flexda.additive import fit_additive
 from pylda.rules.flexda.blend import blend
-from pylda.rules.flexda.local import MOST_UNDIVIDED, Likeness, Local, fit_local
+from pylda.rules.flexda.local import MOST_UNDIVIDED, fit_local, sharp_kernel, smooth_kernel
 from pylda.rules.flexda.model import Flexible
 from pylda.rules.flexda.ranks import Ramps, Ranks
-from pylda.rules.flexda.relevance import relevance, sharp_kernel
+from pylda.rules.flexda.relevance import relevance
 from pylda.rules.flexda.ridge import Points
-from pylda.rules.rda.filling import filled_blindly
+from pylda.rules.rda.filling import filled_blindly, has_room_for_em
 from pylda.rules.rda.fit import Regularising
+from pylda.rules.rda.model import Regularised
 from pylda.rules.rda.tuner import Tuner, best_tuner
 
 _SCOPE = Regularising().scope
@@ -49,53 +53,54 @@ def ranked(sample: Sample, filled: Sample) -> tuple[Ranks, Points, np.ndarray]:
     return ranks, Points(distinct, targets, totals, 1 / cases, folds[first], sample.units is not None), at
 
 
-def _sharp_part(ramps: Ramps, points: Points, advance: Callable[[int], object]) -> tuple[Local, np.ndarray, np.ndarray]:
-    """The regression, each row's held-out values, and which rows had no say in the columns' weights behind those.
-
-    A row would flatter weights that it had helped to choose. So they are learnt from each half in turn, and then
-    averaged. Of many rows, one half is enough to learn them and the other to judge.
-    """
-    folds = (points.folds if points.together else np.arange(len(points))) % 2
-    if len(points) > MOST_UNDIVIDED:
-        kernel = sharp_kernel(relevance(ramps, points.take(folds == 1)), points)
-        return *fit_local(kernel, points, advance=advance), folds == 0
-    learnt = [relevance(ramps, points.take(folds != number)) for number in range(2)]
-    part, held_out = fit_local(sharp_kernel(np.exp(np.log(learnt).mean(axis=0)), points), points, wanted=False)
-    for number, weights in enumerate(learnt):
-        held_out += fit_local(sharp_kernel(weights, points), points, part.ridge, folds == number)[1]
-    return part, held_out, np.full(len(points), True)
-
-
-def _smooth_kernel(points: Points) -> Likeness:
-    """All the columns count alike, and the mean squared distance between two rows is 6."""
-    variances = points.ranks.var(axis=0)
-    return Likeness(np.full(len(variances), np.sqrt(3 / max(variances.sum(), 1e-18))), smooth=True)
+def _normal_part(sample: Sample, filled: Sample) -> tuple[Regularised, np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    """rda's model, each row's held-out log densities, and the rows that judged it, with their weights."""
+    tuner = best_tuner(filled, _SCOPE)
+    final = Tuner(sample, _SCOPE, tuner.transformation) if sample.gaps and has_room_for_em(sample) else tuner
+    return final.regularised(tuner.choice), tuner.held_out(np.arange(len(sample.codes))), tuner.judges
 
 
 def fit_flexible(whole: Sample) -> Flexible:
+    """Fit the parts, and blend them.
+
+    A row would flatter columns' weights that it had helped to learn. So each half of the rows is judged under the
+    weights from the other, and the model has their geometric mean. Of many rows, one half learns and the other judges.
+    """
     sample, copy_of = distinct_rows(whole)
     filled = filled_blindly(sample)
-    with progress(3 * len(sample.codes), "row") as bar:
-        tuner = best_tuner(filled, _SCOPE)
-        normal, of_normal = tuner.regularised(), tuner.held_out(np.arange(len(sample.codes)))
-        rows, weights = tuner.judges
-        del tuner
-        ranks, points, at = ranked(sample, filled)
-        additive, of_additive = fit_additive(Ramps.of(ranks, _RAMPS), points)
-        bar.update(3 * len(at) - 2 * len(points))
-        sharp, of_sharp, unbiased = _sharp_part(Ramps.of(ranks, _COARSE_RAMPS), points, bar.update)
-        smooth, of_smooth = fit_local(_smooth_kernel(points), points, advance=bar.update)
+    ranks, points, at = ranked(sample, filled)
+    many, second = len(points) > MOST_UNDIVIDED, (points.folds if points.together else np.arange(len(points))) % 2 == 1
+    learners, coarse = [second] if many else [second, ~second], Ramps.of(ranks, _COARSE_RAMPS)
+
+    def run(*jobs: Callable[[], Any]) -> list[Any]:
+        """Small jobs go side by side. A large one divides its own work among the threads."""
+        return list(map(call, jobs)) if many else in_parallel(call, jobs)
+
+    with progress(3 * len(points), "row") as bar:
+        (normal, of_normal, (rows, weights)), (additive, of_additive), *learnt = run(
+            partial(_normal_part, sample, filled),
+            partial(fit_additive, Ramps.of(ranks, _RAMPS), points),
+            *(partial(relevance, coarse, points.take(half)) for half in learners),
+        )
+        bar.update(len(points))
+        scales, ridges = zip(*learnt, strict=True)
+        kernel, ridge = sharp_kernel(np.exp(np.log(scales).mean(axis=0)), points), np.exp(np.log(ridges).mean())
+        checks = [] if many else zip(scales, learners, strict=True)
+        (smooth, of_smooth), (sharp, of_sharp), *crossed = run(
+            partial(fit_local, smooth_kernel(points), points, advance=bar.update),
+            partial(fit_local, kernel, points, ridge, many, bar.update),
+            *(partial(fit_local, sharp_kernel(scale, points), points, ridge, ~half) for scale, half in checks),
+        )
+    of_sharp += sum(values for _, values in crossed)
+    if many and (unseen := ~second[at[rows]]).any():
+        rows, weights = rows[unseen], weights[unseen]
     parts = np.array([of_normal, of_additive[at], of_sharp[at], of_smooth[at]])
-    if (kept := unbiased[at[rows]]).any():
-        rows, weights = rows[kept], weights[kept]
     found, offsets, verdict = blend(parts[:, rows], sample, rows, weights)
     held_out = _blended(parts, found, offsets)
-    totals = np.bincount(sample.codes, sample.weights, len(sample.levels))
-    mass = None if sample.weights is None else sample.weights
-    axes = density_axes(held_out, sample.codes, mass, totals / totals.sum())
-    return Flexible(
-        normal, ranks, points.ranks, additive, (sharp, smooth), found, offsets, verdict, axes, held_out[copy_of]
-    )
+    first, totals = np.unique(at, return_index=True)[1], np.bincount(sample.codes, sample.weights, len(offsets))
+    axes = density_axes(held_out[first], sample.codes[first], points.weights, totals / totals.sum())
+    local = sharp, smooth
+    return Flexible(normal, ranks, points.ranks, additive, local, found, offsets, verdict, axes, held_out[copy_of])
 
 
 def _blended(parts: np.ndarray, weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
