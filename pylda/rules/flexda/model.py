@@ -19,8 +19,8 @@ from pylda.rules.flexda.ranks import Ranks
 from pylda.rules.rda.model import Regularised
 
 PARTS = ("normal", "additive", "local, sharp", "local, smooth")
-# The shrinkage of the ranks' covariance, from which a new row's gaps are filled.
-_FOR_FILLING = 0.05
+# A new row's gaps are filled in so many ways, from the ranks' covariance with this shrinkage.
+_FILLINGS, _FOR_FILLING = 16, 0.05
 # Searching noise lowers the summed log loss by about this much.
 _LEAST_EVIDENCE = 3
 
@@ -55,6 +55,7 @@ class Verdict:
 class Flexible(Model):
     """Log densities: `offsets` plus each of the `PARTS` times its weight. `fitted` are the distinct rows' ranks.
 
+    `mix` has the groups' shares of the sample.
     `held_out` are the fitted rows' log densities, each from the other rows, and `axes` are their discriminants.
     """
 
@@ -65,6 +66,7 @@ class Flexible(Model):
     local: tuple[Local, ...]
     weights: np.ndarray
     offsets: np.ndarray
+    mix: np.ndarray
     verdict: Verdict
     axes: Discriminants
     held_out: np.ndarray
@@ -74,10 +76,21 @@ class Flexible(Model):
         return self._blended(self.normal.log_densities(x), ranks)
 
     def log_densities_with_gaps(self, x: np.ndarray) -> np.ndarray:
-        """The normal part is its marginal. The others fill in each missing rank from the row's other ranks."""
+        """The normal part is its marginal. The posteriors are averaged over several ways to fill the missing ranks.
+
+        Each way takes a fitted row's ranks, and moves them by regression on how far the observed ones differ.
+        One best guess would leave the rule as sure as if it had seen the values.
+        """
+        gaps, found = np.isnan(x).any(axis=1), np.empty((len(x), len(self.mix)))
+        found[~gaps], x = self.log_densities(x[~gaps]), x[gaps]
         ranks = np.where(np.isnan(x), np.nan, self.ranks.apply(x))
-        ranks = filled(self._metric, ranks, np.zeros(x.shape))
-        return self._blended(self.normal.log_densities_with_gaps(x), ranks)
+        normal, ratios = self.normal.log_densities_with_gaps(x), np.zeros((len(x), len(self.mix)))
+        for donor in self.fitted[(2 * np.arange(_FILLINGS) + 1) * len(self.fitted) // (2 * _FILLINGS)]:
+            densities = self._blended(normal, filled(self._metric, ranks, donor))
+            densities = np.exp(densities - densities.max(axis=1, keepdims=True))
+            ratios += densities / (densities @ self.mix)[:, None]
+        found[gaps] = np.log(ratios.clip(1e-300)) + np.where(self.mix > 0, 0, -np.inf)
+        return found
 
     @cached_property
     def _metric(self) -> Whitening:

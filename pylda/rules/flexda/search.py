@@ -57,7 +57,11 @@ def _normal_part(sample: Sample, filled: Sample) -> tuple[Regularised, np.ndarra
     """rda's model, each row's held-out log densities, and the rows that judged it, with their weights."""
     tuner = best_tuner(filled, _SCOPE)
     final = Tuner(sample, _SCOPE, tuner.transformation) if sample.gaps and has_room_for_em(sample) else tuner
-    return final.regularised(tuner.choice), tuner.held_out(np.arange(len(sample.codes))), tuner.judges
+    model, eligible = final.regularised(tuner.choice), can_leave(filled)
+    found = np.empty((len(eligible), len(sample.levels)))
+    found[eligible] = tuner.held_out(np.flatnonzero(eligible))
+    found[~eligible] = model.log_densities(filled.x.block(np.flatnonzero(~eligible)))  # only to be drawn
+    return model, found, tuner.judges
 
 
 def fit_flexible(whole: Sample) -> Flexible:
@@ -98,9 +102,9 @@ def fit_flexible(whole: Sample) -> Flexible:
     found, offsets, verdict = blend(parts[:, rows], sample, rows, weights)
     held_out = _blended(parts, found, offsets)
     first, totals = np.unique(at, return_index=True)[1], np.bincount(sample.codes, sample.weights, len(offsets))
-    axes = density_axes(held_out[first], sample.codes[first], points.weights, totals / totals.sum())
+    axes = density_axes(held_out[first], sample.codes[first], points.weights, mix := totals / totals.sum())
     local = sharp, smooth
-    return Flexible(normal, ranks, points.ranks, additive, local, found, offsets, verdict, axes, held_out[copy_of])
+    return Flexible(normal, ranks, points.ranks, additive, local, found, offsets, mix, verdict, axes, held_out[copy_of])
 
 
 def _blended(parts: np.ndarray, weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:
