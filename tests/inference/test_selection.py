@@ -220,7 +220,11 @@ def test_leave_one_out_selects_again_on_wide_data(select):
     x[:, 5], x[4, 5] = 0, 1  # constant without one row
     with pytest.warns(PyldaWarning):
         expected, _ = refitted(lda, x, g, select=select, prior="equal", shrinkage=0.5)
-    assert_allclose(lda(x, g, select=select, prior="equal", shrinkage=0.5, CV=True).posterior, expected, atol=1e-8)
+    found = lda(x, g, select=select, prior="equal", shrinkage=0.5, CV=True).posterior
+    # Each refit tempers by its own factor, so a row's log odds are compared up to that.
+    found, expected = (np.diff(np.log(each)) for each in (found, expected))
+    assert_allclose(found / found[:, :1], expected / expected[:, :1], rtol=1e-6)
+    assert (found / expected > 0).all()
 
 
 @pytest.mark.filterwarnings("ignore::pylda.PyldaWarning")
