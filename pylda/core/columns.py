@@ -137,10 +137,13 @@ class Columns:
             rows = self.kept[rows]
         return np.concatenate([_read(part, rows) for part in self.parts], dtype=float).T
 
+    def whole(self) -> np.ndarray | None:
+        """The matrix itself, not to be written to, if the parts lie as one matrix does."""
+        return None if self.kept is not None else _as_one(self.parts)
+
     def viewer(self) -> Callable[[slice], np.ndarray]:
         """As `block`, for a pass that only reads: its blocks are views wherever the parts lie as one matrix does."""
-        whole = None if self.kept is not None else _as_one(self.parts)
-        return self.block if whole is None else whole.__getitem__
+        return self.block if (whole := self.whole()) is None else whole.__getitem__
 
 
 def _as_one(parts: tuple[Part, ...]) -> np.ndarray | None:

@@ -13,7 +13,6 @@ from pylda.core.columns import Columns
 from pylda.core.decision import BlockDensities, Decision, PriorAndCost, allocate, classify
 from pylda.core.model import unwrapped, widened
 from pylda.core.moments import Moments
-from pylda.core.regions import between_rows
 from pylda.data import DataLike, MatrixLike, NewData, RowLabels, Rows, Sample
 from pylda.data.no_rows import NoRows, Statistics, is_sized, kept_moments, require_sizes
 from pylda.display import INTERNAL, ResultFrame, Section, internal
@@ -22,6 +21,7 @@ from pylda.fitting.arguments import Prior, named_prior, read_prior
 from pylda.fitting.call import FitCall, FitOptions, describe, given_data, options_of, row_options, unknown_argument
 from pylda.fitting.prediction import AxisScores, Prediction
 from pylda.fitting.reading import check_gaps, read_data, warn_of_constant_columns
+from pylda.fitting.regions import between_rows
 from pylda.fitting.rule import Estimator, PredictOptions, RowWork, Rule, as_prediction, joined
 from pylda.inputs.arguments import read_flag
 from pylda.methods.choosing import Choosing, choosing
@@ -102,7 +102,8 @@ class SampleRule(Rule):
         prior = _prior(asked, rows, moments)
         warn_of_constant_columns(moments, blueprint)
         if method.needs_rows(moments, rows.origin.by is not None):
-            model, columns = unwrapped(method.fit(rows.sample(method.title)))
+            purpose = "select= with by, or among so many columns," if method.needs_only_moments else method.title
+            model, columns = unwrapped(method.fit(rows.sample(purpose)))
         else:
             model, columns = unwrapped(method.from_moments(moments, groups.levels, blueprint))
         if columns is not None and not len(columns):

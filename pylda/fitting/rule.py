@@ -14,7 +14,6 @@ from pylda.core.columns import Columns
 from pylda.core.decision import InfiniteValues, LogDensities, PriorAndCost, allocate, classify, densities_of, of_block
 from pylda.core.model import Model
 from pylda.core.populations import Population
-from pylda.core.regions import Regions, find_regions
 from pylda.core.scoring import ScoringForm
 from pylda.data import Blueprint, Groups, NaAction, NewData, RowLabels
 from pylda.display import INTERNAL, Result, ResultFrame, internal
@@ -22,6 +21,7 @@ from pylda.errors import PyldaError, check_choice, counted, listing, warn
 from pylda.fitting.arguments import Cost, Prior, read_cost, read_prior
 from pylda.fitting.call import explains_r_arguments
 from pylda.fitting.prediction import AxisScores, ChunkedPrediction, Prediction
+from pylda.fitting.regions import Regions, find_regions
 from pylda.inputs.arguments import read_flag, read_number
 
 T = TypeVar("T")

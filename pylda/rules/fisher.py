@@ -108,6 +108,9 @@ class FirstAxis(Model):
     def linear_form(self) -> Pooled:
         return self.along
 
+    def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> "FirstAxis":
+        return replace(self, along=self.along.tempered(factor))
+
     def saved(self) -> "FirstAxis":
         return replace(self, normals=self.normals.saved())
 

@@ -5,7 +5,7 @@ A case at a squared distance q from the mean of a group of n, measured by the sc
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Unpack, cast
 
 import numpy as np
@@ -98,10 +98,15 @@ class Likelihoods(Model):
     """The highest likelihood of the sample behind some `normals` and one more case, were that case in each group."""
 
     normals: Pooled | Separate
+    tempering: float = 1.0
 
     def log_densities(self, x: np.ndarray) -> np.ndarray:
         pooled = self.normals.linear_form()
-        return pooled_likelihoods(pooled, x) if pooled else separate_likelihoods(cast(Separate, self.normals), x)
+        found = pooled_likelihoods(pooled, x) if pooled else separate_likelihoods(cast(Separate, self.normals), x)
+        return found * self.tempering
+
+    def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> "Likelihoods":
+        return replace(self, tempering=self.tempering * factor)
 
     def populations(self) -> Sequence[Population]:
         return self.normals.populations()

@@ -3,7 +3,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from pylda import dataset, lda, load, qda, rda
+from pylda import dataset, fisher_rule, lda, load, lr_rule, qda, rda
 
 TUNED = [rda, partial(lda, shrinkage="auto"), partial(qda, shrinkage="auto")]
 
@@ -56,3 +56,13 @@ def test_with_units_a_column_is_selected_by_their_means():
     x = np.column_stack([steady, noisy])
     assert lda(x, unit % 2, select=1).selected == [0]
     assert lda(x, unit % 2, select=1, by=unit).selected == [1]
+
+
+@pytest.mark.parametrize("rule", [fisher_rule, lr_rule])
+def test_other_rules_are_not_sure_of_selected_noise(rule):
+    rng, g = np.random.default_rng(0), np.arange(40) % 2
+    sureness = [
+        rule(rng.normal(size=(40, 200)), g, select=5).predict(rng.normal(size=(100, 200))).posterior.max(axis=1).mean()
+        for _ in range(8)
+    ]
+    assert np.mean(sureness) < 0.58

@@ -12,7 +12,7 @@ import numpy as np
 
 
 @dataclass(frozen=True, eq=False)
-class Ranking:
+class RankedScores:
     """The rows in rising `order` of their scores. `values` are the distinct scores, and `sizes` count their rows."""
 
     order: np.ndarray
@@ -20,7 +20,7 @@ class Ranking:
     sizes: np.ndarray | None  # None if there are no ties
 
     @classmethod
-    def of(cls, ranks: np.ndarray, scores: np.ndarray | None = None) -> "Ranking":
+    def of(cls, ranks: np.ndarray, scores: np.ndarray | None = None) -> "RankedScores":
         """Rank the rows by `ranks`, which are the `scores` or else tell apart some that tie."""
         order = np.argsort(ranks)
         values = ranks.take(order)
@@ -93,7 +93,7 @@ def pair_areas(scores: Sequence[np.ndarray], codes: np.ndarray, mass: np.ndarray
     share = mass / np.bincount(codes, mass, groups)[codes]
     areas, placements = np.empty((groups, groups)), np.zeros(len(codes))
     for j in range(groups):
-        ranking = Ranking.of(scores[j])
+        ranking = RankedScores.of(scores[j])
         group, weight = codes[ranking.order], share[ranking.order]
         own = group == j
         outscored = 1 - ranking.placements(ranking.below(weight * own))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pylda.assessment.performance.curves import (
-    Ranking,
+    RankedScores,
     area_of_cases,
     newcombe_limit,
     newcombe_variance,
@@ -130,7 +130,7 @@ class _Curve:
     rows is multiplied by that side's share of the population.
     """
 
-    ranking: Ranking
+    ranking: RankedScores
     hit: np.ndarray
     positives: np.ndarray
     negatives: np.ndarray
@@ -139,7 +139,7 @@ class _Curve:
     @classmethod
     def of(cls, outcomes: Outcomes, position: int, costs: np.ndarray | None) -> "_Curve":
         scores = outcomes.scores if outcomes.scores.ndim == 1 else outcomes.scores[:, position]
-        ranking = Ranking.of(outcomes.ranks(position), scores)
+        ranking = RankedScores.of(outcomes.ranks(position), scores)
         hit = outcomes.codes.take(ranking.order) == position
         mass = None if outcomes.mass is None else outcomes.mass.take(ranking.order)
         positives, negatives = (ranking.below(side if mass is None else side * mass) for side in (hit, ~hit))

@@ -7,9 +7,9 @@ import numpy as np
 from pylda.assessment.theory.truth import Truth, match_groups, read_truth
 from pylda.core.columns import Columns
 from pylda.core.populations import Population
-from pylda.core.regions import Regions
 from pylda.display import label
 from pylda.fitting.fit import SampleRule
+from pylda.fitting.regions import Regions
 from pylda.fitting.rule import Rule
 from pylda.plots import canvas
 from pylda.plots.canvas import AS_TEXT, INK, Axes, Look

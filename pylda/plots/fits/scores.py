@@ -11,12 +11,12 @@ from pylda.core.columns import Columns
 from pylda.core.decision import allocate, of_block
 from pylda.core.moments import group_rows
 from pylda.core.pooled import Discriminants
-from pylda.core.regions import find_regions
 from pylda.data import NewData, RowLabels
 from pylda.data.no_rows import is_sized
 from pylda.errors import PyldaError, check_count, listing
 from pylda.fitting.arguments import Cost
 from pylda.fitting.fit import SampleRule
+from pylda.fitting.regions import find_regions
 from pylda.fitting.rule import joined, require_fit
 from pylda.inputs.arguments import read_flag
 from pylda.plots import canvas, points

@@ -12,7 +12,6 @@ from pylda.core.downdating import LEAST_REMAINDER
 from pylda.core.model import Model
 from pylda.core.moments import Moments
 from pylda.core.populations import Population
-from pylda.core.regions import Regions
 from pylda.data import DataLike, MatrixLike, Sample
 from pylda.data.no_rows import Statistics
 from pylda.display import INTERNAL, Section
@@ -20,6 +19,7 @@ from pylda.distances.metrics import ENOUGH_ROWS, METRICS, Metric
 from pylda.errors import PyldaError, check_choice, check_count
 from pylda.fitting.call import FitOptions, explains_r_arguments, options_of
 from pylda.fitting.fit import SampleRule
+from pylda.fitting.regions import Regions
 from pylda.methods.method import Method
 from pylda.rules.knn.few_votes import left_out_shares
 from pylda.rules.knn.vote_regions import vote_regions

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pylda.core.moments import group_rows
-from pylda.core.regions import Regions, shortest_decimal
+from pylda.fitting.regions import Regions, shortest_decimal
 
 _ROUNDING = 1e-12
 

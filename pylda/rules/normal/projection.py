@@ -36,18 +36,23 @@ def project(x: Columns, centre: np.ndarray, matrix: np.ndarray, names: Sequence[
     sizes, view = np.abs(weights), x.viewer()
     quick = (sizes @ np.abs(centre)).max() < _LARGEST_OFFSET and sizes.any(axis=0).all()
 
-    def fill(rows: slice) -> None:
+    def fill_quickly(rows: slice) -> bool:
         out = scores[:, rows]
         with np.errstate(invalid="ignore", over="ignore"):
-            if quick and np.isfinite(np.matmul(weights, view(rows).T, out=out).sum()):
-                out -= offset
-                return
-        block, incomplete = complete_block(x, rows, names)
-        block -= centre
-        np.matmul(weights, block.T, out=out)
-        out[:, incomplete] = np.nan
+            finite = np.isfinite(np.matmul(weights, view(rows).T, out=out).sum())
+        out -= offset
+        return finite
 
-    _each_block(fill, n, p + len(weights))
+    def fill(rows: slice) -> None:
+        if not (quick and fill_quickly(rows)):
+            block, incomplete = complete_block(x, rows, names)
+            block -= centre
+            np.matmul(weights, block.T, out=scores[:, rows])
+            scores[:, rows][:, incomplete] = np.nan
+
+    # Where the rows lie as one matrix, BLAS's own threads start sooner than ours.
+    if not (quick and x.whole() is not None and fill_quickly(slice(None))):
+        _each_block(fill, n, p + len(weights))
     return scores.T
 
 
