@@ -30,12 +30,12 @@ def read_classes(result):
     return result.class_, result.posterior
 
 
-def fit(model, *shape):
+def fit(model, *shape, **options):
     frame = groups_frame(*shape)
     x, y = arrays(frame)
     rivals = {name: lambda make=make: make().fit(x, y) for name, make in SOLVERS[model].items()}
     rivals["MASS"] = R(f"{model}(g ~ ., d)", {"d": frame})
-    return Race(lambda: read_fit(getattr(pylda, model)("g ~ .", frame)), rivals, lambda: x.T @ x)
+    return Race(lambda: read_fit(getattr(pylda, model)("g ~ .", frame, **options)), rivals, lambda: x.T @ x)
 
 
 def wide_fit():
@@ -116,7 +116,8 @@ TALL, BROAD = (1_000_000, 20, 5), (100_000, 200, 10)
 SHAPES = {"1e6 x 20": TALL, "1e5 x 200": BROAD}
 
 CASES = [
-    Case("lda fit, 1e6 x 20, 5 groups", partial(fit, "lda", *TALL), 10, quick=True),
+    Case("lda fit, 1e6 x 20, 5 groups", partial(fit, "lda", *TALL), 8, quick=True),
+    Case("lda fit, 1e6 x 20, keep_rows=False", partial(fit, "lda", *TALL, keep_rows=False), 10, quick=True),
     Case("lda fit, 1e5 x 200, 10 groups", partial(fit, "lda", *BROAD), 4, quick=True),
     Case("lda fit, 200 x 5000", wide_fit, 5, quick=True),
     Case("lda CV=True, 1e6 x 20", partial(cross_validate, "lda", *TALL), 50, quick=True),

@@ -16,6 +16,7 @@ SHAPES = [
     (100_000, 200, 10),
     (100_000, 20, 500),
     (370_000, 47, 3),
+    (230_000, 35, 2),
 ]
 FIELDS = {"classes": ("class_", "predict"), "posteriors": ("posterior", "predict_proba")}
 
