@@ -11,7 +11,7 @@ import numpy as np
 
 from pylda.core.blocks import in_parallel, row_blocks
 from pylda.core.whitening import squared_norms
-from pylda.rules.flexda.ridge import Points, best_ridge, regress
+from pylda.rules.flexda.ridge import Points, regress
 
 # Up to this many rows make one cell.
 MOST_UNDIVIDED = 1000
@@ -30,25 +30,31 @@ class Likeness:
     scale: np.ndarray
     smooth: bool
 
-    def __call__(self, ranks: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:
-        from scipy.spatial.distance import cdist, pdist, squareform
+    def __call__(self, ranks: np.ndarray, others: np.ndarray | None = None, dtype: type = float) -> np.ndarray:
+        """Rows by `others`, or by themselves.
+
+        Distances are always taken in double precision, so that the order of the columns leaves no trace in single.
+        """
+        from scipy.spatial.distance import cdist
 
         a = np.multiply(ranks, self.scale, order="C")
         b = a if others is None else np.multiply(others, self.scale, order="C")
-        if self.smooth:
-            d = np.column_stack([a, squared_norms(a), np.ones(len(a))])
-            d = d @ np.column_stack([-2 * b, np.ones(len(b)), squared_norms(b)]).T
-            np.sqrt(np.abs(d, out=d), out=d)
-            for rows in row_blocks(len(d), 32 * len(b)):  # so that the work stays in the cache
-                d[rows] = (1 + d[rows]) * np.exp(-d[rows]) + 1
-            return d
-        d = pdist(a, "cityblock") if others is None else cdist(a, b, "cityblock")
-        np.exp(np.negative(d, out=d), out=d)
-        d += 1
-        if others is None:
-            d = squareform(d)
-            np.fill_diagonal(d, 2)
-        return d
+        if self.smooth:  # The product of these is the squared distance.
+            a = np.column_stack([a, squared_norms(a), np.ones(len(a))])
+            b = np.column_stack([-2 * b, np.ones(len(b)), squared_norms(b)])
+        found: np.ndarray = np.empty((len(a), len(b)), dtype)
+        for rows in row_blocks(len(a), 16 * len(b)):  # so that the work stays in the cache
+            columns = slice(rows.stop if others is None else None)
+            if self.smooth:
+                d = np.sqrt(np.abs(a[rows] @ b[columns].T, dtype=dtype))
+                block = (1 + d) * np.exp(-d)
+            else:
+                block = np.exp(np.negative(cdist(a[rows], b[columns], "cityblock"), dtype=dtype))
+            block += 1
+            found[rows, columns] = block
+            if others is None:
+                found[columns, rows] = block.T
+        return found
 
 
 def sharp_kernel(weights: np.ndarray, points: Points) -> Likeness:
@@ -104,15 +110,15 @@ class Local:
 def fit_local(
     kernel: Likeness,
     points: Points,
-    ridge: float | None = None,
-    wanted: np.ndarray | bool = True,
+    ridge: float,
+    wanted: np.ndarray | bool,
     advance: Callable[[int], object] = int,
 ) -> tuple[Local, np.ndarray]:
-    """The regression, by default with the best ridge, and the held-out values of the rows that are `wanted`.
+    """The regression, and the held-out values of the rows that are `wanted`.
 
     `advance` is told how many more rows are done.
     """
-    chosen, (cuts, cells) = ridge or best_ridge(kernel, points), _cells(points.ranks, kernel)
+    cuts, cells = _cells(points.ranks, kernel)
     held_out, asked = np.zeros(points.targets.shape), np.broadcast_to(wanted, len(points))
 
     def work(cell: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -120,12 +126,12 @@ def fit_local(
         last = own[asked[own]]
         members = np.concatenate([neighbours, own[~asked[own]], last])
         near = points.take(members)
-        coefficients, held_out[last] = regress(kernel(near.ranks), near, chosen, len(last))
+        coefficients, held_out[last] = regress(kernel(near.ranks, dtype=near.precision(ridge)), near, ridge, len(last))
         advance(len(own))
         return members, coefficients
 
     members, coefficients = zip(*in_parallel(work, cells), strict=True)
-    return Local(kernel, float(chosen), tuple(cuts), members, coefficients), held_out
+    return Local(kernel, float(ridge), tuple(cuts), members, coefficients), held_out
 
 
 def _cells(ranks: np.ndarray, kernel: Likeness) -> tuple[list[Cut], list[tuple[np.ndarray, np.ndarray]]]:

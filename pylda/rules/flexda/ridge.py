@@ -16,6 +16,8 @@ RIDGES = 10 ** np.arange(-3, 2.1, 0.5)
 _ROWS_FOR_RIDGE = 256
 # Keeps the matrix invertible where rows are equal and stand for millions of cases.
 _LEAST_NOISE = 1e-9
+# A matrix of more rows than this is factorised in single precision, if this much noise keeps it well conditioned.
+_SMALL, _AMPLE_NOISE = 400, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,10 @@ class Points:
     def noise(self, ridge: float) -> np.ndarray:
         return (ridge / self.weights).clip(_LEAST_NOISE)
 
+    def precision(self, ridge: float) -> type[np.floating]:
+        """The type in which to factorise the kernel's matrix."""
+        return np.float32 if len(self) > _SMALL and self.noise(ridge).min() >= _AMPLE_NOISE else np.float64
+
 
 def inverse_root(a: np.ndarray) -> np.ndarray:
     """Overwrite a positive definite matrix with the inverse R of its lower Cholesky factor. Its own inverse is R'R.
@@ -75,14 +81,14 @@ def _by_halves(a: np.ndarray, split: int) -> tuple[np.ndarray, np.ndarray, np.nd
 
 def regress(gram: np.ndarray, points: Points, ridge: float, wanted: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows' coefficients, and the held-out values of the last `wanted` rows. It overwrites `gram`."""
-    n, targets = len(points), points.targets
+    n, targets = len(points), points.targets.astype(gram.dtype)
     gram.flat[:: n + 1] += points.noise(ridge)
     # The last rows' block of A needs only their block of the factor. A fold needs that of all its rows.
     split = 0 if points.together and wanted else min(n - wanted, n // 2)
     first, cross, last = _by_halves(gram, split)
     explained = first @ targets[:split]
     of_last = last.T @ (last @ (targets[split:] - cross @ explained))
-    held_out = targets[split:] - _held_out_residuals(last, of_last, points.take(slice(split, None)), ridge)
+    held_out = points.targets[split:] - _held_out_residuals(last, of_last, points.take(slice(split, None)), ridge)
     return np.vstack([first.T @ (explained - cross.T @ of_last), of_last]), held_out[n - split - wanted :]
 
 

@@ -24,7 +24,7 @@ from pylda.rules.flexda.local import MOST_UNDIVIDED, fit_local, sharp_kernel, sm
 from pylda.rules.flexda.model import Flexible
 from pylda.rules.flexda.ranks import Ramps, Ranks
 from pylda.rules.flexda.relevance import relevance
-from pylda.rules.flexda.ridge import Points
+from pylda.rules.flexda.ridge import Points, best_ridge
 from pylda.rules.rda.filling import filled_blindly, has_room_for_em
 from pylda.rules.rda.fit import Regularising
 from pylda.rules.rda.model import Regularised
@@ -74,27 +74,32 @@ def fit_flexible(whole: Sample) -> Flexible:
     filled = filled_blindly(sample)
     ranks, points, at = ranked(sample, filled)
     many, second = len(points) > MOST_UNDIVIDED, (points.folds if points.together else np.arange(len(points))) % 2 == 1
-    learners, coarse = [second] if many else [second, ~second], Ramps.of(ranks, _COARSE_RAMPS)
-
-    def run(*jobs: Callable[[], Any]) -> list[Any]:
-        """Small jobs go side by side. A large one divides its own work among the threads."""
-        return list(map(call, jobs)) if many else in_parallel(call, jobs)
-
+    learners, coarse, matern = (
+        [second] if many else [second, ~second],
+        Ramps.of(ranks, _COARSE_RAMPS),
+        smooth_kernel(points),
+    )
     with progress(3 * len(points), "row") as bar:
-        (normal, of_normal, (rows, weights)), (additive, of_additive), *learnt = run(
+        jobs: list[Callable[[], Any]] = [
             partial(_normal_part, sample, filled),
             partial(fit_additive, Ramps.of(ranks, _RAMPS), points),
+            partial(best_ridge, matern, points),
             *(partial(relevance, coarse, points.take(half)) for half in learners),
-        )
+        ]
+        (normal, of_normal, (rows, weights)), (additive, of_additive), smooth_ridge, *learnt = in_parallel(call, jobs)
         bar.update(len(points))
         scales, ridges = zip(*learnt, strict=True)
         kernel, ridge = sharp_kernel(np.exp(np.log(scales).mean(axis=0)), points), np.exp(np.log(ridges).mean())
-        checks = [] if many else zip(scales, learners, strict=True)
-        (smooth, of_smooth), (sharp, of_sharp), *crossed = run(
-            partial(fit_local, smooth_kernel(points), points, advance=bar.update),
+        jobs = [
+            partial(fit_local, matern, points, smooth_ridge, True, bar.update),
             partial(fit_local, kernel, points, ridge, many, bar.update),
-            *(partial(fit_local, sharp_kernel(scale, points), points, ridge, ~half) for scale, half in checks),
-        )
+        ]
+        if not many:
+            jobs += [
+                partial(fit_local, sharp_kernel(scales[at], points), points, ridge, ~learners[at]) for at in (0, 1)
+            ]
+        # A job of many cells divides them among the threads itself.
+        (smooth, of_smooth), (sharp, of_sharp), *crossed = map(call, jobs) if many else in_parallel(call, jobs)
     of_sharp += sum(values for _, values in crossed)
     if many and (unseen := ~second[at[rows]]).any():
         rows, weights = rows[unseen], weights[unseen]
