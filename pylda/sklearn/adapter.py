@@ -18,15 +18,16 @@ from pylda.chunks import Batches, open_rows
 from pylda.core.blocks import row_blocks
 from pylda.core.scoring import ScoringForm
 from pylda.data import MatrixLike, Rows
+from pylda.data.checks import counter_notes
 from pylda.data.no_rows import NoRows
-from pylda.errors import PyldaError, check_choice, counted, listing
+from pylda.errors import PyldaError, check_choice, counted, listing, warn
 from pylda.fitting.arguments import Prior
 from pylda.fitting.call import FitCall, describe, options_of
 from pylda.fitting.fit import SampleRule
 from pylda.fitting.prediction import Prediction
 from pylda.formula.syntax import names_in
 from pylda.inputs.factors import index_of
-from pylda.inputs.frames import open_frame
+from pylda.inputs.frames import ArrayFrame, open_frame
 from pylda.methods.choosing import Select
 from pylda.methods.method import Method
 from pylda.selection.selectors import term_variables
@@ -79,6 +80,9 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Fit]):
     def _fit_to(self, rows: Rows, method: Any) -> Fit:
         shown = describe({**options_of(method), "select": self.select}, method)
         fit = self._kind.fitted_to(rows, FitCall(method, self.prior, self.select, True, shown))
+        if rows.origin.notes:  # An estimator has no printout in which they would be seen.
+            for note in sorted({*rows.origin.notes} & {*counter_notes(map(str, self._labels))}):
+                warn(note.strip("()"))
         return fit.without_rows(NO_ROWS)
 
     @contextmanager
@@ -111,8 +115,8 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Fit]):
             x = validate_data(self, rows, reset=reset, dtype=None, ensure_all_finite=False)
         if reset:
             self._labels = index_of(frame.labels if frame else [f"x{j}" for j in range(x.shape[1])])
-        elif self.formula is None and not self._framed:
-            return x
+        if self.formula is None and not self._framed:  # A matrix is all predictors, even a column that counts.
+            return ArrayFrame(x, self._labels.tolist(), len(x), named=False) if reset else x
         # An array has the columns of the X that was fitted, which need not be the formula's, or in its order.
         labelled = pd.DataFrame(x, columns=self._labels, copy=False)
         return labelled.infer_objects() if x.dtype == object else labelled

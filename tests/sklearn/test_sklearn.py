@@ -387,3 +387,15 @@ def test_flexda(groups, tmp_path):
     np.testing.assert_allclose(fitted.transform(x), expected.x, atol=1e-5)
     fitted.fit_.save(tmp_path / "fit.json", allow_rows=True)
     np.testing.assert_array_equal(load(tmp_path / "fit.json").predict(x).posterior, fitted.predict_proba(x))
+
+
+@pytest.mark.parametrize("formula", [None, "."])
+def test_a_column_that_numbers_the_rows(iris, formula):
+    x = iris.iloc[:, :2].assign(id=range(150))
+    with pytest.warns(PyldaWarning, match="'id' numbers the rows") as caught:
+        assert not LDAClassifier(formula).fit(x, iris.Species).coef_[:, 2].any()
+    assert len(caught) == 1
+    matrix = x.to_numpy()
+    np.testing.assert_allclose(
+        LDAClassifier().fit(matrix, iris.Species).predict_proba(matrix), lda(matrix, iris.Species).posterior
+    )
