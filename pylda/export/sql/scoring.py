@@ -69,7 +69,7 @@ def scoring_sql(
     if fit.uses_gaps:
         raise PyldaError(
             "SQL cannot allocate incomplete rows, as a fit with na_action='use' does. Score them with predict, or "
-            "write the query for update(fit, na_action='omit')"
+            "make an ordinary fit whose terms fill the gaps, as is.na(x) + ifelse(is.na(x), 0, x) does"
         )
     levels, width = fit.groups.levels, len(fit.blueprint.columns)
     if width + 1 > MAX_COLUMNS or 2 * len(levels) + 2 > MAX_COLUMNS:
