@@ -8,25 +8,26 @@ from pylda.rules.flexda.model import Verdict
 
 # A regression's values are like probabilities. About this multiple of them is like a log density.
 _SCALES = np.array([1, 8, 8, 8])
-# The precision of the prior on each part's share, whose mean is a quarter.
+# The precision of the prior on each part's share, where a quarter is expected.
 _PULL = 6.0
 
 
 def blend(
-    parts: np.ndarray, sample: Sample, rows: np.ndarray, weights: np.ndarray
+    parts: np.ndarray, sample: Sample, rows: np.ndarray, weights: np.ndarray, mix: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, Verdict]:
     """The weights, the groups' offsets and the verdict, from the `parts` x `rows` x groups, which count `weights`."""
-    totals = np.bincount(sample.codes, sample.weights, len(sample.levels))
     units = None if sample.units is None else sample.units[rows]
     scores = np.multiply(parts.mT, _SCALES[:, None, None], order="C")
-    judge = Judge(scores, sample.codes[rows], weights, totals / totals.sum(), units)
+    judge = Judge(scores, sample.codes[rows], weights, mix, units)
     alone, losses, errors = judge.alone()
-    best = judge.shrunk_toward_prior(judge.with_offsets(judge.near_average(alone, _PULL)))
+    # Each part is expected to count in inverse proportion to its loss, so that a nearly perfect one is not diluted.
+    merits = 1 / (losses + 1 / judge.weights.sum())
+    best = judge.shrunk_toward_prior(judge.with_offsets(judge.near_average(alone * merits / merits.mean(), _PULL)))
     found = np.bincount(best.chosen, best.weights, len(parts))
 
     # Each row's gain over the normal part, and the standard error of their mean: by unit, if there are units.
     before, after = (each.posterior[judge.own] for each in (judge(alone[0] * judge.scores[0]), judge.of_blend(best)))
-    floor = 1 / (judge.weights.sum() * np.count_nonzero(totals))
+    floor = 1 / (judge.weights.sum() * np.count_nonzero(mix))
     gains = np.log((after + floor) / (before + floor))
     gains -= np.average(gains, weights=weights)
     squares = weights @ gains**2 if units is None else np.square(np.bincount(units, weights * gains)).sum()
@@ -39,4 +40,4 @@ def blend(
         judged=round(weights.sum()) if sample.frequencies else len(rows),
         scheme="leave-one-out" if units is None else "folds of units",
     )
-    return found * _SCALES, np.where(totals > 0, best.offsets, -np.inf), verdict
+    return found * _SCALES, np.where(mix > 0, best.offsets, -np.inf), verdict

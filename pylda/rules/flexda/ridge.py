@@ -37,6 +37,11 @@ class Points:
     def __len__(self) -> int:
         return len(self.ranks)
 
+    @property
+    def halves(self) -> np.ndarray:
+        """0 or 1 for each row: in turn, or by its fold."""
+        return (self.folds if self.together else np.arange(len(self))) % 2
+
     def take(self, rows: np.ndarray | slice) -> "Points":
         by_row = ("ranks", "targets", "weights", "removed", "folds")
         return replace(self, **{name: getattr(self, name)[rows] for name in by_row})

@@ -20,7 +20,7 @@ from pylda.methods.splits import deal, inner_folds
 from pylda.progress import progress
 from pylda.rules.flexda.additive import fit_additive
 from pylda.rules.flexda.blend import blend
-from pylda.rules.flexda.local import MOST_UNDIVIDED, fit_local, sharp_kernel, smooth_kernel
+from pylda.rules.flexda.local import MOST_UNDIVIDED, Local, fit_local, sharp_kernel, smooth_kernel
 from pylda.rules.flexda.model import Flexible
 from pylda.rules.flexda.ranks import Ramps, Ranks
 from pylda.rules.flexda.relevance import relevance
@@ -64,51 +64,50 @@ def _normal_part(sample: Sample, filled: Sample) -> tuple[Regularised, np.ndarra
     return model, found, tuner.judges
 
 
-def fit_flexible(whole: Sample) -> Flexible:
-    """Fit the parts, and blend them.
+def _local_parts(
+    points: Points, smooth_ridge: float, learnt: list[tuple[np.ndarray, float]], advance: Callable[[int], object]
+) -> list[tuple[Local, np.ndarray]]:
+    """The sharp and the smooth regression, each with its held-out values, given what each half has `learnt`.
 
-    A row would flatter columns' weights that it had helped to learn. So each half of the rows is judged under the
-    weights from the other, and the model has their geometric mean. Of many rows, one half learns and the other judges.
+    The sharp one has the geometric mean of the halves' weights and ridges. A row would flatter weights that it had
+    helped to learn, so it is held out under those of the other half.
     """
+    scales, ridge = [scale for scale, _ in learnt], np.exp(np.log([ridge for _, ridge in learnt]).mean())
+    fit_sharp = partial(fit_local, sharp_kernel(np.exp(np.log(scales).mean(axis=0)), points), points, ridge)
+    fit_smooth = partial(fit_local, smooth_kernel(points), points, smooth_ridge, True)
+    if len(learnt) == 1:
+        return [fit_sharp(True, advance), fit_smooth(advance)]
+    crossed = [partial(fit_local, sharp_kernel(scales[h], points), points, ridge, points.halves != h) for h in (0, 1)]
+    jobs: list[Callable[[], Any]] = [fit_smooth, partial(fit_sharp, False), *crossed]
+    smooth, (sharp, _), (_, of_second), (_, of_first) = in_parallel(call, jobs)
+    return [(sharp, of_first + of_second), smooth]
+
+
+def fit_flexible(whole: Sample) -> Flexible:
+    """Fit the parts, and blend them. Of many rows, only the first half learns the weights, and the second judges."""
     sample, copy_of = distinct_rows(whole)
     filled = filled_blindly(sample)
     ranks, points, at = ranked(sample, filled)
-    many, second = len(points) > MOST_UNDIVIDED, (points.folds if points.together else np.arange(len(points))) % 2 == 1
-    learners, coarse, matern = (
-        [second] if many else [second, ~second],
-        Ramps.of(ranks, _COARSE_RAMPS),
-        smooth_kernel(points),
-    )
+    many, coarse = len(points) > MOST_UNDIVIDED, Ramps.of(ranks, _COARSE_RAMPS)
+    jobs: list[Callable[[], Any]] = [
+        partial(_normal_part, sample, filled),
+        partial(fit_additive, Ramps.of(ranks, _RAMPS), points),
+        partial(best_ridge, smooth_kernel(points), points),
+        *(partial(relevance, coarse, points.take(points.halves == half)) for half in range(1 if many else 2)),
+    ]
     with progress(3 * len(points), "row") as bar:
-        jobs: list[Callable[[], Any]] = [
-            partial(_normal_part, sample, filled),
-            partial(fit_additive, Ramps.of(ranks, _RAMPS), points),
-            partial(best_ridge, matern, points),
-            *(partial(relevance, coarse, points.take(half)) for half in learners),
-        ]
-        (normal, of_normal, (rows, weights)), (additive, of_additive), smooth_ridge, *learnt = in_parallel(call, jobs)
+        (normal, of_normal, (rows, weights)), (additive, of_additive), ridge, *learnt = in_parallel(call, jobs)
         bar.update(len(points))
-        scales, ridges = zip(*learnt, strict=True)
-        kernel, ridge = sharp_kernel(np.exp(np.log(scales).mean(axis=0)), points), np.exp(np.log(ridges).mean())
-        jobs = [
-            partial(fit_local, matern, points, smooth_ridge, True, bar.update),
-            partial(fit_local, kernel, points, ridge, many, bar.update),
-        ]
-        if not many:
-            jobs += [
-                partial(fit_local, sharp_kernel(scales[at], points), points, ridge, ~learners[at]) for at in (0, 1)
-            ]
-        # A job of many cells divides them among the threads itself.
-        (smooth, of_smooth), (sharp, of_sharp), *crossed = map(call, jobs) if many else in_parallel(call, jobs)
-    of_sharp += sum(values for _, values in crossed)
-    if many and (unseen := ~second[at[rows]]).any():
-        rows, weights = rows[unseen], weights[unseen]
-    parts = np.array([of_normal, of_additive[at], of_sharp[at], of_smooth[at]])
-    found, offsets, verdict = blend(parts[:, rows], sample, rows, weights)
-    held_out = _blended(parts, found, offsets)
-    first, totals = np.unique(at, return_index=True)[1], np.bincount(sample.codes, sample.weights, len(offsets))
-    axes = density_axes(held_out[first], sample.codes[first], points.weights, mix := totals / totals.sum())
-    local = sharp, smooth
+        local, of_local = zip(*_local_parts(points, ridge, learnt, bar.update), strict=True)
+    if many and (second := points.halves[at[rows]] == 1).any():
+        rows, weights = rows[second], weights[second]
+
+    parts = np.array([of_normal, *(values[at] for values in (of_additive, *of_local))])
+    mix = np.bincount(sample.codes, sample.weights, len(sample.levels))
+    mix = mix / mix.sum()
+    found, offsets, verdict = blend(parts[:, rows], sample, rows, weights, mix)
+    held_out, first = _blended(parts, found, offsets), np.unique(at, return_index=True)[1]
+    axes = density_axes(held_out[first], sample.codes[first], points.weights, mix)
     return Flexible(normal, ranks, points.ranks, additive, local, found, offsets, mix, verdict, axes, held_out[copy_of])
 
 
