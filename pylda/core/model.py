@@ -12,7 +12,7 @@ from pylda.core.scoring import ScoringForm
 from pylda.errors import PyldaError
 
 if TYPE_CHECKING:
-    from pylda.core.pooled import Pooled
+    from pylda.core.pooled import Discriminants, Pooled
 
 
 class Model(Protocol):
@@ -50,6 +50,10 @@ class Model(Protocol):
 
     def scoring_form(self) -> ScoringForm | None:
         """The log densities as plain arithmetic. It gives `scoring_sql`, and an estimator's coefficients."""
+        return None
+
+    def canonical(self) -> "tuple[Discriminants, np.ndarray] | None":
+        """Axes of the log densities, and the fitted rows' held-out log densities. `plot` then draws held-out scores."""
         return None
 
     def tuning(self) -> Any:

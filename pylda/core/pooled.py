@@ -79,10 +79,6 @@ class Pooled(Model):
     def linear_form(self) -> "Pooled":
         return self
 
-    def marginal(self, columns: np.ndarray) -> "Pooled | None":
-        metric = self.whitening.marginal(columns)
-        return None if metric is None else Pooled(self.counts, self.means[:, columns], metric, self.dof)
-
     def scoring_form(self) -> ScoringForm:
         return ScoringForm(self.centre, *self.classification_functions)
 

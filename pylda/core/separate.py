@@ -64,10 +64,6 @@ class Separate(Model):
     def populations(self) -> list[Normal]:
         return list(map(Normal, self.means, self.whitenings))
 
-    def marginal(self, columns: np.ndarray) -> "Separate":
-        metrics = tuple(own.marginal(columns) or no_density(len(columns)) for own in self.whitenings)
-        return Separate(self.counts, self.means[:, columns], metrics, self.dof)
-
     def scoring_form(self) -> ScoringForm:
         centre = self.counts @ self.means / self.counts.sum()
         quadratic = QuadraticTerm(1, self.means - centre, self.whitenings)

@@ -68,16 +68,6 @@ class Whitening:
         rest = None if self.rest is None else self.rest * factor**0.5
         return replace(self, matrix=self.matrix * factor**0.5, rest=rest, log_det=self.log_det * factor)
 
-    def marginal(self, columns: np.ndarray) -> "Whitening | None":
-        """The whitening of only these columns' covariance; None if this one has left out some direction."""
-        if self.rank < len(self.matrix):
-            return None
-        whole = self.coefficients(np.eye(self.rank))
-        # The precision of the kept columns is what the whitened directions that the others cannot reach add up to.
-        turn, triangle = np.linalg.qr(np.delete(whole, columns, axis=0).T, mode="complete")
-        log_det = self.log_det + 2 * np.log(np.abs(triangle.diagonal())).sum()
-        return Whitening(whole[columns] @ turn[:, triangle.shape[1] :], log_det, self.least_eigenvalue, self.shrinkage)
-
 
 def squared_norms(z: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", z, z)

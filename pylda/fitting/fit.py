@@ -247,8 +247,10 @@ class SampleRule(Rule):
     @internal
     def held_out_scheme(self) -> str:
         """How `left_out` holds out the rows, in words."""
-        rows = self.rows
-        return left_out_scheme(self.method, rows.head(), rows.origin.by) if rows.in_memory else "leave-one-out"
+        by = self.rows.origin.by
+        if self.rows.in_memory:
+            return left_out_scheme(self.method, self.rows.head(), by)
+        return "leave-one-out" if by is None else f"cross-validation with each {by} whole"
 
     @internal
     def decision(self) -> Decision:
