@@ -8,8 +8,8 @@ import pandas as pd
 
 from pylda.data.reader import Reader
 from pylda.errors import PyldaError
-from pylda.inputs.factors import Factor, recode, used_levels
-from pylda.inputs.values import Matrix, is_missing, lookup
+from pylda.inputs.factors import Factor, as_factor, recode, used_levels
+from pylda.inputs.values import Matrix, is_huge, is_missing, lookup
 
 Column: TypeAlias = np.ndarray | Factor
 # For each column that has any value: what it holds, and the first chunk that showed it.
@@ -52,6 +52,8 @@ def same_kinds(a: Kinds, b: Kinds) -> Kinds:
 
 def join(name: str, values: list[Column]) -> Column:
     """One column from pieces of the same kind, some of which may have no values."""
+    if any(map(is_huge, values)):  # Floats would merge them.
+        values = [as_factor(part, name) for part in values]
     arrays = [part for part in values if isinstance(part, np.ndarray)]
     factors = [part for part in values if isinstance(part, Factor) and part.levels]
     if not factors or any(not np.isnan(array).all() for array in arrays):

@@ -8,9 +8,8 @@ import numpy as np
 
 from pylda.chunks.columns import Column, Kinds, columns_of, join, kinds_of, same_kinds
 from pylda.chunks.sources import READ_AGAIN, Source, not_in_memory
-from pylda.data.indexing import parse_pinned
 from pylda.data.model_frame import ModelFrame, learn_calls, model_frame, saved_index_notes
-from pylda.data.reader import Reader
+from pylda.data.reader import Reader, parse_pinned
 from pylda.data.request import Request
 from pylda.errors import PyldaError, listing
 from pylda.formula.functions import States, function_name, learning_calls

@@ -17,7 +17,8 @@ from pylda.core.columns import Columns
 from pylda.core.moments import Moments, merge
 from pylda.core.rank import wholly_constant
 from pylda.data import Blueprint, ColumnLike, Groups, Origin, RowLabels, Rows, Sample
-from pylda.data.checks import counter_notes, warn_of
+from pylda.data.checks import warn_of
+from pylda.data.identifiers import confirmed, report_counters
 from pylda.data.model_frame import learn, model_frame
 from pylda.data.reader import Reader
 from pylda.data.request import Opener
@@ -100,17 +101,15 @@ class ChunkedRows:
         head, groups = learn(model, total.moments.total)
         warn_of(total.findings, groups.empty, total.read - total.dropped)
         moments, notes = total.moments_of(groups.levels.tolist(), head.blueprint), reader.notes
-        counters = [
+        found = (
             name for (kind, name), rows in total.findings.items() if kind == "row number" and 2 * rows > total.read
-        ]
+        )
+        counters = confirmed(found, total.read)
         if counters and (rest := set(reader.plan.without(counters).terms)):
             terms = zip(reader.plan.terms, head.blueprint.terms, strict=True)
             positions = np.array([j for members, term in terms if members in rest for j in term.positions])
-            head, moments, notes = (
-                head.narrowed(positions),
-                moments.narrowed(positions),
-                notes + counter_notes(counters),
-            )
+            head, moments = head.narrowed(positions), moments.narrowed(positions)
+            notes += report_counters(counters)
             reader = replace(reader, request=reader.without(counters).request)
         origin = replace(model.origin(), dropped=total.dropped, notes=notes, usable=0)
         return cls(groups, origin, head, moments, reader, source, opener)
@@ -132,6 +131,9 @@ class ChunkedRows:
 
     def vector(self, value: ColumnLike, argument: str, complete: bool = True) -> NoReturn:
         raise not_in_memory(argument)
+
+    def repeating(self, marks: object) -> NoReturn:
+        raise not_in_memory("This")
 
     def units(self) -> None:
         return None

@@ -23,7 +23,7 @@ from pylda.inputs.frames import Frame, open_matrix
 from pylda.inputs.labels import label
 from pylda.inputs.newdata import open_newdata
 from pylda.inputs.types import Label
-from pylda.inputs.values import Matrix, Value, is_missing, not_numbers, numbers, rises, rows_of
+from pylda.inputs.values import Matrix, Value, is_huge, is_missing, not_numbers, numbers, rises, rows_of
 
 Contrasts = Literal["indicators", "treatment", "polynomial"]
 
@@ -121,8 +121,7 @@ def column_names(pieces: Sequence[Run | tuple[Coding, ...]]) -> pd.Index:
     return index_of(names)
 
 
-def _numeric(frame: Frame, name: str) -> np.ndarray | Matrix:
-    value = frame.value(name)
+def _numeric(value: Value) -> np.ndarray | Matrix:
     if isinstance(value, Factor) and not value.numeric:
         if (value.codes >= 0).any():
             raise not_numbers(value)
@@ -133,7 +132,7 @@ def _numeric(frame: Frame, name: str) -> np.ndarray | Matrix:
 def numeric_parts(frame: Frame, names: tuple[str, ...]) -> list[Part]:
     parts: list[Part] = []
     for item in frame.numbers(names):
-        part = _numeric(frame, item) if isinstance(item, str) else item[1]
+        part = _numeric(frame.value(item)) if isinstance(item, str) else item[1]
         if isinstance(part, Matrix):
             raise PyldaError(f"{item!r} must be one column, not {len(part.suffixes)}")
         parts.append(part)
@@ -269,7 +268,9 @@ class Blueprint:
             elif given.kind in ("number", "logical") and str in map(type, fitted.levels):
                 given = recode(given, fitted.levels, strict=False)  # as for text of digits that is now read as numbers
             return given._replace(kind=fitted.kind)
-        value = _numeric(frame, name)
+        if is_huge(value := frame.value(name)) and fitted is None:
+            return value
+        value = _numeric(value)
         suffixes, wanted = (each.suffixes if isinstance(each, Matrix) else ("",) for each in (value, fitted))
         if len(suffixes) != len(wanted):
             raise PyldaError(f"{name!r} has {len(suffixes)} columns in newdata, but was fitted with {len(wanted)}")

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -13,7 +13,6 @@ from pylda.errors import PyldaError, listing, warn
 from pylda.formula.bases import MAX_LEVELS
 from pylda.formula.syntax import deparse
 from pylda.inputs.factors import Factor
-from pylda.inputs.frames import Numbers
 from pylda.inputs.labels import label
 from pylda.inputs.values import not_numbers
 
@@ -26,7 +25,6 @@ _NUMBER = r"[-+−–\s.,$€£¥(\'\"]{0,4}\d[\d\s.,'’]{0,40}+(?:[eE][-+]?\d+
 _is_number = re.compile(_NUMBER + r"[\s%‰$€£)\"*-]{0,4}").fullmatch
 _has_unit = re.compile(_NUMBER + r"[^\d]{1,8}").fullmatch
 _is_date = re.compile(r"\s*(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ][A-Za-z]{3}[- ]\d{2,4})").match
-_IDENTIFIERS = {"level_0", "id", "index", "row", "obs"}
 # Signs such as + and - are not among them: they tell the grade AA+ from AA.
 _STRAY_MARKS = ".,;:!?*_`'\"‘’“” "
 # Markup such as <b>, a terminal's colour codes, and spaces, but for one between digits.
@@ -59,8 +57,8 @@ def check_spelling(factor: Factor) -> None:
         other, other_text = words.setdefault(_loosely(text), (level, text))
         if other is not level and not all(len(each) <= 2 and each.isprintable() for each in (text, other_text)):
             raise PyldaError(
-                f"{name!r} has the labels {other!r} and {level!r}, which differ only in case or stray marks. Correct "
-                "one, as with .replace() or .str.lower(), or make the column categorical if both are meant"
+                f"{name!r} has the labels {other!r} and {level!r}, which differ only in case or stray marks. If both "
+                "are meant, make the column categorical. Otherwise correct one, as with .replace()"
             )
 
 
@@ -148,42 +146,6 @@ def check_response(factor: Factor, name: str, n: int) -> None:
             f"{name!r} has {count:,} groups in {n:,} rows, like an identifier. The limit is {MAX_GROUPS:,} groups, "
             "and some group must have two rows"
         )
-
-
-def row_counters(runs: Sequence[Numbers], unnamed: Collection[str]) -> list[str]:
-    """The columns that count or number the rows, among those that were taken without being named."""
-    plain: list[str] = []
-    shuffled: list[str] = []
-    for name, column in dict(_distinct_at_first(runs if unnamed else ())).items():
-        values = column[:10_000].astype(float)
-        values = values[np.isfinite(values)]
-        if name not in unnamed or len(values) < 10 or (values % 1).any() or not np.diff(np.sort(values)).all():
-            continue
-        # Whole numbers that all differ may be measurements, unless they are too regular or too dense for that.
-        steps, span = np.diff(values), float(np.nanmax(column)) - float(np.nanmin(column))
-        dense, rising = span < len(column) * (3 if len(column) >= 50 else 1), (steps > 0).all()
-        if name.casefold() in _IDENTIFIERS or np.ptp(steps) == 0 or (rising and (dense or name in ("X", "X.1"))):
-            plain.append(name)
-        elif dense:
-            shuffled.append(name)
-    return plain + shuffled if len(shuffled) == 1 else plain  # Several in no order are the ranks of measurements.
-
-
-def _distinct_at_first(runs: Sequence[Numbers]) -> Iterator[tuple[str, np.ndarray]]:
-    """The first rows rule out most columns: those with a fraction, and then those with a repeat."""
-    for names, array in runs:
-        start = np.atleast_2d(array[:100].T)
-        if np.count_nonzero(whole := ~(np.floor(start[:, :10]) < start[:, :10]).any(axis=1)):
-            whole &= ~(start.max(axis=1) < start.min(axis=1) + (start.shape[1] - 1.0))
-            start = np.sort(start[whole])
-            for j in np.flatnonzero(whole)[(start[:, 1:] != start[:, :-1]).all(axis=1)]:
-                yield names[j], np.atleast_2d(array.T)[j]
-
-
-def counter_notes(names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(
-        f"(column {name!r} numbers the rows, and is left out: name it in a formula to use it)" for name in names
-    )
 
 
 def warn_of(findings: Findings, empty: Sequence[object], kept: int) -> None:

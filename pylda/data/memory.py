@@ -9,7 +9,8 @@ import pandas as pd
 
 from pylda.core.moments import Moments
 from pylda.data.blueprint import Blueprint
-from pylda.data.checks import counter_notes, warn_of
+from pylda.data.checks import warn_of
+from pylda.data.identifiers import confirmed, report_counters
 from pylda.data.model_frame import ModelFrame, learn, model_frame
 from pylda.data.reader import Reader
 from pylda.data.request import Opener, Request
@@ -45,8 +46,8 @@ class MemoryRows:
         plan = None if request.formula is None else request.plan(reader)
         if own and (frame := reader.frame):
             reader = reader.on(frame.owned(frame.names if plan is None else plan.names | request.row_variables()))
-        model = model_frame(request, reader, plan)
-        counters, constants = model.row_numbers(), model.costly_constants()
+        model = model_frame(request, reader, plan).without_row_options()
+        counters, constants = confirmed(model.row_numbers(), len(model.index)), model.costly_constants()
         for titles in filter(None, (constants, counters)):
             model = model.without(titles)
         findings, left_out = model.findings(), model.request.left_out
@@ -55,7 +56,9 @@ class MemoryRows:
         warn_of(findings, groups.empty, len(sample.codes))
         origin = model.origin()
         if left_out:
-            origin = replace(origin, notes=origin.notes + counter_notes(name for name in counters if name in left_out))
+            origin = replace(
+                origin, notes=origin.notes + report_counters(name for name in counters if name in left_out)
+            )
         return cls(groups, origin, model, sample, opener)
 
     @property
@@ -70,6 +73,9 @@ class MemoryRows:
 
     def units(self) -> Factor | None:
         return self._model.kept_units
+
+    def repeating(self, marks: Factor) -> list[str]:
+        return self._model.repeating(marks)
 
     def head(self) -> Sample:
         return self._sample

@@ -4,6 +4,7 @@ Data in memory takes these steps once. Each chunk takes the first two, and examp
 """
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import cast
@@ -13,7 +14,8 @@ import pandas as pd
 
 from pylda.core.columns import Columns
 from pylda.data.blueprint import Blueprint
-from pylda.data.checks import Findings, check_response, check_spelling, is_partly_labelled, row_counters
+from pylda.data.checks import Findings, check_response, check_spelling, is_partly_labelled
+from pylda.data.identifiers import columns_repeating, row_counters
 from pylda.data.privacy import fitted_only
 from pylda.data.reader import Reader
 from pylda.data.request import Request
@@ -94,13 +96,36 @@ class ModelFrame:
         of_gaps = request.na_action, self.gaps, len(self.choice.partial) - self.gaps
         return Origin(request.formula, name, dropped, notes, request.weighting, request.unnamed, by, *of_gaps)
 
-    def row_numbers(self) -> list[str]:
-        """The predictors that number the rows, among those that were taken without being named."""
+    @cached_property
+    def unnamed(self) -> Collection[str]:
+        """The columns that were taken without being named: those of a dot, or of a frame `x`."""
         frame, plan = self.reader.frame, self.plan
         if plan is None:
-            return row_counters(self.variables.numbers, frame.positions if frame and frame.named else ())
-        named = set(names_in(parse(str(self.request.formula)))) if plan.dotted else ()
-        return row_counters(self.variables.numbers, plan.dotted.difference(named))
+            return frame.positions if frame and frame.named else ()
+        named = names_in(parse(str(self.request.formula))) if plan.dotted else ()
+        return plan.dotted.difference(named) | self.request.unnamed
+
+    def row_numbers(self) -> list[str]:
+        """The unnamed predictors that seem to number the rows."""
+        return row_counters(self.variables.numbers, self.unnamed, self.response.codes)
+
+    def repeating(self, marks: Factor) -> list[str]:
+        """The unnamed predictors that repeat `marks`, which has the kept rows' units or folds."""
+        kept = of_rows(np.arange(len(self.index)), self.choice.kept)
+        return columns_repeating(marks, self.variables, self.unnamed, kept) if len(kept) and self.unnamed else []
+
+    def without_row_options(self) -> "ModelFrame":
+        """The model less the columns that were given as vectors for the units or the weights, as if they were named."""
+        titles = [] if self.kept_units is None else self.repeating(self.kept_units)
+        if self.weights is not None and (name := str(getattr(self.request.weights, "name", None))) in self.unnamed:
+            column = self.reader.columns().get(name)
+            if isinstance(column, np.ndarray) and np.array_equal(column, self.weights, equal_nan=True):
+                titles.append(name)
+        if not titles:
+            return self
+        return replace(self, request=replace(self.request, set_aside=self.request.set_aside.union(titles))).without(
+            titles
+        )
 
     def costly_constants(self) -> list[str]:
         """The predictors that are constant but for their gaps, and are in no interaction."""
@@ -128,6 +153,7 @@ class ModelFrame:
             if isinstance(variable, str) and isinstance(value, Factor) and is_partly_labelled(value):
                 found["scale", variable] = 1
         removed = [tree for tree in plan.removed if title_of(tree) not in self.request.left_out]
+        removed = [] if self.request.na_action == "use" else removed  # Then no row is meant to be dropped.
         for name in dict.fromkeys(name for tree in removed for name in names_in(tree)):
             if len(missing := self.reader.missing(name)) == len(self.index):
                 found["removed", deparse(name)] = int(of_rows(missing, self.choice.kept).sum())

@@ -42,6 +42,9 @@ class NoRows:
         if self.origin.by is not None:
             self.sample(f"Holding out each {self.origin.by}")
 
+    def repeating(self, marks: object) -> NoReturn:
+        self.sample("This")
+
     def head(self) -> NoReturn:
         self.sample("This")
 

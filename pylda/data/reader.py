@@ -9,11 +9,13 @@ import pandas as pd
 
 from pylda.data.scope import caller_is_known, caller_variable
 from pylda.errors import PyldaError
-from pylda.formula.functions import States
+from pylda.formula.functions import States, evaluate_columns, split_index
+from pylda.formula.syntax import INDEXING, Call, Chain, Expression, Selection, deparse, map_branches, parse
+from pylda.formula.terms import sides
 from pylda.inputs.copies import copied
 from pylda.inputs.factors import Factor, as_factor
 from pylda.inputs.frames import Frame, Numbers, as_value, as_variable, not_found, open_frame
-from pylda.inputs.values import Value, is_missing, lookup, numbers, rows_of
+from pylda.inputs.values import Value, as_read, is_huge, is_missing, numbers, rows_of
 
 _BUILT_IN = {"T": True, "F": False, "True": True, "False": False, "None": None, "pi": np.pi, "np.pi": np.pi}
 _BUILT_IN |= {"np.inf": np.inf, "np.nan": np.nan}
@@ -110,7 +112,7 @@ class Reader:
         if name not in self.values:
             self.values[name] = self._value(name)
         value = self.values[name]
-        return lookup(value.levels, value) if isinstance(value, Factor) and value.kind == "number" else value
+        return as_read(value) if isinstance(value, Factor) else value
 
     def read_labels(self, name: str) -> Factor:
         """A variable as labels of its own type, which reading it as numbers could lose."""
@@ -133,7 +135,7 @@ class Reader:
             if not isinstance(item, str):
                 return item
             value = self.read(item)
-            if logicals and isinstance(value, Factor) and value.numeric:
+            if is_huge(value) or (logicals and isinstance(value, Factor) and value.numeric):
                 value = numbers(value)
             return ((item,), value) if isinstance(value, np.ndarray) else item
 
@@ -151,6 +153,35 @@ class Reader:
     def columns(self) -> dict[str, Value]:
         """Everything that was read, by name."""
         return dict(each_column(self.numbers)) | self.values
+
+
+def pin_columns(formula: str, reader: Reader) -> str | Chain:
+    """A formula for `expand`, with its indexing of frames looked up. One without indexing stays as it is.
+
+    From then on ``d[, 5]`` is the variable ``d$name``, so a dot leaves it out if it is the response, and new rows
+    supply it by name.
+    """
+    if "[" not in formula:
+        return formula
+    return Chain(tuple(_pinned(side, reader) for side in sides(formula)), ("~",))
+
+
+def parse_pinned(condition: str, reader: Reader) -> Expression:
+    """Parse a condition, and look up its indexing of frames."""
+    return _pinned(parse(condition), reader)
+
+
+def _pinned(tree: Expression, reader: Reader) -> Expression:
+    pinned = map_branches(tree, lambda branch: _pinned(branch, reader))
+    if not isinstance(pinned, Call) or pinned.function not in INDEXING:
+        return pinned
+    frame, _ = split_index(pinned)
+    if (names := reader.columns_of(frame)) is None:
+        return pinned
+    positions = evaluate_columns(pinned, names, reader.read, {})
+    if pinned.function == "[[" and len(positions) > 1:
+        raise PyldaError(f"In {deparse(tree)[:200]}: [[ ]] takes one column. For several, write {frame}[, c(1, 2)]")
+    return Selection(deparse(tree), frame, tuple(names[position] for position in positions))
 
 
 def each_column(runs: list[Numbers]) -> Iterator[tuple[str, np.ndarray]]:

@@ -6,8 +6,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from pylda.data.indexing import pin_columns
-from pylda.data.reader import Reader
+from pylda.data.reader import Reader, pin_columns
 from pylda.data.rows import Rows
 from pylda.errors import PyldaError, check_choice, listing
 from pylda.formula.syntax import names_in, parse

@@ -140,6 +140,9 @@ class Rows(Protocol):
     def units(self) -> Factor | None:
         """The labels of `sample`'s units, with the same codes; None if the fit has no `by`."""
 
+    def repeating(self, marks: Factor) -> list[str]:
+        """The predictors that only repeat these units or folds of `sample`'s rows, and that no formula named."""
+
     def head(self) -> Sample:
         """At least the first p rows of each group, if separate moments were taken."""
 

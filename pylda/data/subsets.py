@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pylda.core.blocks import in_parallel, row_blocks
-from pylda.data.indexing import parse_pinned
-from pylda.data.reader import Reader, each_column
+from pylda.data.reader import Reader, each_column, parse_pinned
 from pylda.data.variables import Variables
 from pylda.errors import PyldaError, listing
 from pylda.formula.functions import evaluate

@@ -40,7 +40,7 @@ class Unusable:
             f"The fit cannot use a value in {counted(count, 'row')} of newdata: {example}"
             for count, example in self.found.values()
         ]
-        text = ". ".join(cases[:5] + [f"So it is in {counted(len(cases) - 5, 'more term')}"] * (len(cases) > 5))
+        text = ". ".join(cases[:5] + [f"The same goes for {counted(len(cases) - 5, 'more term')}"] * (len(cases) > 5))
         if whole and not gaps and self.spoilt == self.rows:
             raise PyldaError(f"{text}. No row is left: correct them, or go by their other values with na_action='use'")
         warn(f"{text}. " + ("Those values are taken as missing" if gaps else "Those rows get missing results"))

@@ -14,7 +14,7 @@ from pylda.formula.syntax import Call, Expression, deparse, name_of, names_in, t
 from pylda.formula.terms import MAX_TERMS, Interaction, Plan, Run, grouping_name
 from pylda.inputs.factors import Factor, as_factor, in_order, used_levels
 from pylda.inputs.frames import Numbers
-from pylda.inputs.values import Matrix, Value, is_labels, rows_of
+from pylda.inputs.values import Matrix, Value, is_huge, is_labels, numbers, rows_of
 
 _FEW_LEVELS = 10
 
@@ -75,7 +75,8 @@ def evaluate_terms(plan: Plan, reader: Reader, n: int) -> Variables:
 
 def _evaluate_into(found: Variables, variable: Expression, reader: Reader, n: int) -> None:
     text = title_of(variable)
-    found.values[variable] = value = evaluate(variable, reader.read, reader.states)
+    value = evaluate(variable, reader.read, reader.states)
+    found.values[variable] = value = numbers(value) if is_huge(value) else value
     check_length(text, value, n)
     if isinstance(value, Factor):
         found.gaps[text] = value.codes < 0
@@ -142,7 +143,7 @@ def code_terms(
         if len(rows_of(value)) != n:
             constants[name] = value
             del names[name]
-        elif isinstance(value, Factor):
+        elif isinstance(value, Factor) and not is_huge(value):
             inputs[name] = _kind_of(value, name in by_level)
         elif isinstance(value, Matrix):
             inputs[name] = value._replace(numbers=np.empty(0))

@@ -15,6 +15,7 @@ from pylda.inputs.values import (
     common_length,
     elementwise,
     is_float32,
+    is_huge,
     is_labels,
     is_whole,
     labels,
@@ -105,6 +106,8 @@ def _as_float32(value: Value) -> np.ndarray:
 def _comparable(left: Value, right: Value, equality: bool) -> tuple[np.ndarray, np.ndarray]:
     """Two arrays of numbers that compare as these values do, with NaN where a value is missing."""
     if (is_labels(left) or is_labels(right)) and not (rises(left) and rises(right)):
+        return _label_ranks(labels(left), labels(right), equality)
+    if equality and (is_huge(left) or is_huge(right)):
         return _label_ranks(labels(left), labels(right), equality)
     if is_whole(left) and is_whole(right):
         return rows_of(left), rows_of(right)

@@ -20,6 +20,10 @@ def copied(value: T) -> T:
         source, into = (array.T, target.T) if target.flags.f_contiguous else (array, target)
         in_parallel(lambda rows: np.copyto(into[rows], source[rows]), row_blocks(len(source), source[0].size))
         return cast(T, target)
+    if isinstance(value, pd.RangeIndex):
+        return cast(T, value.view())
+    if isinstance(value, pd.Categorical | pd.arrays.StringArray | pd.arrays.ArrowStringArray):
+        return cast(T, value.copy())  # A deep copy would take a fifth of a small fit, to copy what cannot be edited.
     if hasattr(value, "to_numpy"):
         dtype = getattr(value, "dtype", None)
         if isinstance(dtype, np.dtype | pd.CategoricalDtype | pd.StringDtype):

@@ -17,7 +17,7 @@ from pylda.errors import PyldaError, listing
 from pylda.inputs.copies import copied, side_by_side
 from pylda.inputs.factors import Factor, as_factor, as_vector
 from pylda.inputs.types import Label
-from pylda.inputs.values import Matrix, Value, is_missing, lookup, matrix, numbers
+from pylda.inputs.values import Matrix, Value, as_read, is_missing, matrix, numbers
 
 if TYPE_CHECKING:
     import narwhals as nw
@@ -43,9 +43,10 @@ def as_value(column: object, name: str) -> Value:
             return vector
         if hasattr(vector.dtype, "numpy_dtype") and not vector.isna().any():
             return vector.to_numpy(vector.dtype.numpy_dtype)
-        return vector.to_numpy(float, na_value=np.nan)
-    factor = as_factor(vector, name)
-    return lookup(factor.levels, factor) if factor.kind == "number" else factor
+        floats = vector.to_numpy(float, na_value=np.nan)
+        if vector.dtype.kind == "f" or not (abs(floats) >= 2**53).any():
+            return floats
+    return as_read(as_factor(vector, name))
 
 
 def as_variable(variable: object, name: str) -> Value:
@@ -178,7 +179,7 @@ class Copies(Frame):
 
     def __init__(self, source: Frame, names: Iterable[str], snapshot: Callable[[], Frame]) -> None:
         vars(self).update(vars(source), saved_index=source.saved_index, data=[])
-        self.index = None if source.index is None else source.index.copy(deep=True)
+        self.index = None if source.index is None else copied(source.index)
         self.owners, self.places = np.full((2, len(self.names)), -1)
         self._copy(source, set(names))
         self.rest = snapshot() if -1 in self.owners else None
@@ -251,19 +252,23 @@ class PandasFrame(Frame):
         return np.asarray(column.values)
 
     def blocks(self, positions: list[int]) -> Iterator[Any]:
-        short = len(self.data.index) <= _FEW_ROWS
         if len(positions) <= _FEW_COLUMNS * (4 if self.length == 1 else 1):
             yield from map(self.at, positions)
             return
         for dtype, group in groupby(positions, self.data.dtypes.tolist().__getitem__):
             own = list(group)
-            if len(own) > _FEW_COLUMNS and isinstance(dtype, np.dtype) and dtype.kind in "iuf":
-                adjacent = own == list(range(own[0], own[-1] + 1))
-                part = self.data.iloc[:, slice(own[0], own[-1] + 1) if adjacent else own] if adjacent or short else None
-                if part is not None and (short or np.may_share_memory(part.iloc[:1].to_numpy(), self.at(own[0]))):
-                    yield part.to_numpy()
-                    continue
-            yield from map(self.at, own)
+            plain = len(own) > _FEW_COLUMNS and isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+            block = self._matrix(own) if plain else None
+            yield from map(self.at, own) if block is None else [block]
+
+    def _matrix(self, positions: list[int]) -> np.ndarray | None:
+        """Columns of one dtype as a matrix, if it is a view, or quicker to copy than to build a Series for each."""
+        n, start, stop = len(self.data.index), positions[0], positions[-1] + 1
+        short = n <= _FEW_ROWS or (n <= 5 * _FEW_ROWS and n * len(positions) <= 2**21)
+        if positions != list(range(start, stop)):
+            return self.data.iloc[:, positions].to_numpy() if short else None
+        part = self.data if len(positions) == len(self.names) else self.data.iloc[:, start:stop]
+        return part.to_numpy() if short or np.may_share_memory(part[:1].to_numpy(), self.at(start)) else None
 
     def owned(self, names: Iterable[str]) -> Frame:
         copy_on_write = not pd.__version__.startswith("2.") or pd.options.mode.copy_on_write is True

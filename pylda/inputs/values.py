@@ -47,6 +47,18 @@ def lookup(numbers: ArrayLike, factor: Factor) -> np.ndarray:
     return np.append(np.asarray(numbers, dtype=float), np.nan)[factor.codes]
 
 
+def as_read(factor: Factor) -> np.ndarray | Factor:
+    """Numbers as floats, unless those could not tell them apart: integers beyond 2^53 stay labels, for `factor`."""
+    if factor.kind != "number" or any(type(level) is int and abs(level) > 2**53 for level in factor.levels):
+        return factor
+    return lookup(factor.levels, factor)
+
+
+def is_huge(value: Value) -> bool:
+    """Whether a value is numbers that `as_read` left as labels."""
+    return isinstance(value, Factor) and value.kind == "number"
+
+
 def not_numbers(factor: Factor, advice: str = "") -> PyldaError:
     """The error for labels where numbers belong. It shows a value that explains why, if there is one."""
     if factor.kind == "date":
@@ -117,7 +129,7 @@ def elementwise(operation: Callable[..., np.ndarray], *values: Value) -> Value:
 
 def is_labels(value: Value) -> bool:
     """Whether a value holds labels, as opposed to numbers or true and false."""
-    return isinstance(value, Factor) and value.kind != "logical"
+    return isinstance(value, Factor) and value.kind not in ("logical", "number")
 
 
 def rises(value: Value) -> bool:

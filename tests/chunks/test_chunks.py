@@ -306,7 +306,8 @@ def test_checks_see_the_whole_data():
         lda("g ~ x + I(k %in% round(z))", chunks(data))
     with pytest.warns(PyldaWarning, match=f"undefined in {(data.z < 2).sum()} of the rows"):
         lda("g ~ log(z - 2)", chunks(data))
-    numbered = lda("g ~ .", chunks(data.reset_index(names="line")), CV=True)
+    with pytest.warns(PyldaWarning, match="numbers the rows"):
+        numbered = lda("g ~ .", chunks(data.reset_index(names="line")), CV=True)
     assert "'line' numbers the rows" in str(numbered)
     np.testing.assert_allclose(numbered.posterior, lda("g ~ .", data, CV=True).posterior, atol=1e-10)
     assert "line" not in update(numbered, ". ~ . - x").formula

@@ -242,9 +242,16 @@ def test_a_saved_index_is_used_when_named(d):
     assert (rows.blueprint.variables[-1], rows.origin.notes) == ("Unnamed: 0", ())
 
 
+@pytest.mark.filterwarnings("ignore:column '(case|back)' numbers the rows")
 @pytest.mark.parametrize("shuffle", [False, True])
 @pytest.mark.parametrize(
-    ("name", "values"), [("case", range(1001, 1031)), ("back", np.arange(30.0, 0, -1)), ("Id", np.arange(30) ** 2)]
+    ("name", "values"),
+    [
+        ("case", range(1001, 1031)),
+        ("back", np.arange(30.0, 0, -1)),
+        ("Id", np.arange(30) ** 2),
+        ("PatientID", np.arange(30) ** 3),
+    ],
 )
 def test_row_counters_are_left_out(d, name, values, shuffle):
     d[name] = values
@@ -257,6 +264,82 @@ def test_row_counters_are_left_out(d, name, values, shuffle):
     assert name not in open_rows("y ~ .^2", d).revised(". ~ . - x", {}, False).origin.formula
     assert name in prepare(f"y ~ . + {name}", d).blueprint.variables
     assert prepare(f"y ~ `{name}`", d).x.shape == prepare("y ~ .", d[["y", name]]).x.shape == (30, 1)
+
+
+@pytest.mark.parametrize("sort", [False, True])
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("x1", range(1, 7)),
+        ("X", range(1, 11)),
+        ("t", range(1, 21)),
+        ("X", np.arange(30) ** 2),
+        ("Year", range(1991, 2021)),
+        ("ageYears", range(20, 50)),
+        ("class_rank", range(1, 31)),
+        ("mg", range(10, 310, 10)),
+        ("lipid", np.arange(30) ** 2),
+    ],
+)
+def test_regular_measurements_are_kept(d, name, values, sort):
+    d = d[["y", "z"]].sample(len(values), random_state=0)
+    d = (d.sort_values("y") if sort else d).assign(**{name: values})
+    for arguments in [("y ~ .", d), (d[["z", name]], d.y), ("y ~ .", [d])]:
+        assert open_rows(*arguments).blueprint.variables == ("z", name)
+
+
+def test_a_counter_that_could_be_a_measurement_is_left_out_aloud(d):
+    for data in (d.assign(t=range(30)), [d.assign(t=range(30))[:15], d.assign(t=range(30))[15:]]):
+        with pytest.warns(PyldaWarning, match="'t' numbers the rows"):
+            assert "t" not in open_rows("y ~ .", data).blueprint.variables
+
+
+def test_a_removed_columns_gaps_are_no_surprise_when_gaps_are_used(d):
+    d.loc[d.index[:3], "x"] = np.nan
+    assert open_rows("y ~ . - x + log(x)", d, na_action="use").origin.gaps == 3
+
+
+def test_one_rank_is_not_a_row_counter(d):
+    assert "a" in prepare("y ~ .", d.assign(a=d.x.rank(method="first"))).blueprint.variables
+
+
+@pytest.mark.parametrize("spell", [int, float, "s{}".format])
+def test_units_given_as_a_vector_are_left_out_as_a_name_is(d, spell):
+    d = d[["y", "x"]].assign(who=[spell(i // 3) for i in range(30)], height=np.arange(30) // 3 + 0.5)
+    for by in (d.who, d.who.to_numpy(), d.who.tolist(), d.who.astype(str) + "!", pl.Series(d.who.tolist())):
+        rows = open_rows("y ~ .", d, by=by, subset=range(2, 30))
+        for each in (rows, pickle.loads(pickle.dumps(rows)), rows.revised(None, {"by": None}, False)):
+            assert each.blueprint.variables == ("x", "height")
+        assert "who" in open_rows("y ~ . + who", d, by=by).blueprint.variables
+    assert open_rows("y ~ .", d).revised(". ~ . - x", {"by": "who"}, False).blueprint.variables == ("height",)
+    assert "x" in open_rows("y ~ .", d, by=d.x > d.x.median()).blueprint.variables
+    if spell in (int, float):
+        assert open_rows(d[["x", "who"]], d.y, by=d.who).blueprint.variables == ("x",)
+
+
+@pytest.mark.parametrize("argument", ["freq", "weights"])
+def test_weights_given_as_a_column_are_left_out_as_a_name_is(d, argument):
+    d = d[["y", "x"]].assign(n=np.arange(30) % 4)
+    assert open_rows("y ~ .", d, **{argument: d.n}).blueprint.variables == ("x",)
+    assert open_rows(d[["x", "n"]], d.y, **{argument: d.n}).blueprint.variables == ("x",)
+    assert open_rows("y ~ .", d, **{argument: d.n + 1}).blueprint.variables == ("x", "n")
+
+
+@pytest.mark.parametrize("form", ["Int64", "int64[pyarrow]", object, "polars", "chunks"])
+def test_huge_integers_stay_apart_beside_a_missing_value(d, form):
+    codes = [None, *(2**60 + i % 3 for i in range(1, 30))]
+    d = d[["y", "x"]].assign(k=pd.array(codes, "Int64" if form in ("polars", "chunks") else form))
+    data = pl.DataFrame({"y": list(d.y), "x": d.x, "k": codes}) if form == "polars" else d
+    source = [d[:10], d[10:]] if form == "chunks" else data
+    blueprint = open_rows("y ~ x + factor(k)", source).blueprint
+    assert blueprint.columns.tolist() == ["x", f"factor(k){2**60 + 1}", f"factor(k){2**60 + 2}"]
+    np.testing.assert_array_equal(blueprint.apply(data)[0].block()[:4, 1:], [[np.nan] * 2, [1, 0], [0, 1], [0, 0]])
+    for condition in (f"k == {2**60 + 1}", f"k %in% c(3, {2**60 + 1})"):
+        assert open_rows("y ~ x", source, subset=condition).moments(False).total == 10
+    data = d.assign(k=pd.array([None, *(2**60 + i * 2**50 for i in range(29))], "Int64"))
+    as_numbers = open_rows("y ~ k + x:k + log(k)", data).blueprint
+    assert as_numbers.apply(data)[0].block()[1, 0] == 2.0**60
+    assert as_numbers.columns.tolist() == ["k", "log(k)", "k:x"]
 
 
 def test_ranks_are_not_row_counters(d):
