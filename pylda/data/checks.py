@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -146,6 +146,12 @@ def check_response(factor: Factor, name: str, n: int) -> None:
             f"{name!r} has {count:,} groups in {n:,} rows, like an identifier. The limit is {MAX_GROUPS:,} groups, "
             "and some group must have two rows"
         )
+
+
+def counter_notes(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(
+        f"(column {name!r} numbers the rows, and is left out: name it in a formula to use it)" for name in names
+    )
 
 
 def warn_of(findings: Findings, empty: Sequence[object], kept: int) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from pylda.data.checks import counter_notes
 from pylda.data.reader import each_column
 from pylda.data.variables import Variables
 from pylda.errors import warn
@@ -71,15 +72,11 @@ def confirmed(counters: Iterable[str], rows: int) -> list[str]:
     return [name for name in counters if rows > _TINY or _is_identifier(name) or _names_cases(name)]
 
 
-def report_counters(names: Iterable[str]) -> tuple[str, ...]:
+def report_counters(names: list[str]) -> tuple[str, ...]:
     """Lines for the printout. A column that is not named as an identifier could be a measurement, so it warns too."""
-    notes = {
-        name: f"column {name!r} numbers the rows, and is left out: name it in a formula to use it" for name in names
-    }
-    for name, note in notes.items():
-        if not _is_identifier(name):
-            warn(note)
-    return tuple(f"({note})" for note in notes.values())
+    for note in counter_notes(name for name in names if not _is_identifier(name)):
+        warn(note.strip("()"))
+    return counter_notes(names)
 
 
 def columns_repeating(marks: Factor, variables: Variables, unnamed: Collection[str], kept: np.ndarray) -> list[str]:

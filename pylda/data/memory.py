@@ -57,7 +57,7 @@ class MemoryRows:
         origin = model.origin()
         if left_out:
             origin = replace(
-                origin, notes=origin.notes + report_counters(name for name in counters if name in left_out)
+                origin, notes=origin.notes + report_counters([name for name in counters if name in left_out])
             )
         return cls(groups, origin, model, sample, opener)
 
