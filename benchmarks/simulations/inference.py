@@ -37,6 +37,13 @@ def subjects(rng, gap):
     return wilks(lda(centres[subject] + rng.normal(0, 0.5, (len(subject), 3)), g[subject], by=subject))
 
 
+def uneven_subjects(rng, gap):
+    """The rarer group's subjects have about 2 rows each, and the other's about 30."""
+    centres, g = draw(rng, (5, 15), 3, gap)
+    subject = np.repeat(np.arange(len(g)), 1 + rng.poisson(np.where(g, 29, 1)))
+    return wilks(lda(centres[subject] + rng.normal(0, 2, (len(subject), 3)), g[subject], by=subject))
+
+
 def unequal_covariances(rng, gap):
     x, g = draw(rng, (10, 40), 3, gap)
     x[g == 0] *= 3
@@ -77,6 +84,7 @@ def size_and_power(call, design, run, gap, power, runs=1000):
 SIMULATIONS = [
     *size_and_power("summary(fit).manova", "Lognormal weights; groups of 12, 20, 40", weighted, 2, 0.6),
     *size_and_power("summary(fit).manova", "5 and 9 subjects, with `by=`", subjects, 2.5, 0.7),
+    *size_and_power("summary(fit).manova", "5 subjects of 2 rows, and 15 of 30", uneven_subjects, 4, 0.6, 500),
     *size_and_power("summary(fit).pairwise", "qda; 10 and 40 rows; spreads 3 to 1", unequal_covariances, 1.3, 0.6),
     *size_and_power("summary(fit).pairwise", "Any `p_adjusted`; six groups of 6 to 30", any_pair, 2.5, 0.7, 500),
     *size_and_power("box_m", "Lognormal weights; groups of 25, 40, 60", weighted_box, 1.2, 0.6),

@@ -25,7 +25,7 @@ class Allocations(Result):
 
     @cached_property
     def confusion(self) -> Table:
-        """True against allocated groups: leave-one-out for a ``CV=True`` fit. It needs the fit's rows."""
+        """True against allocated groups: by resubstitution, which flatters the rule, unless ``CV=True``."""
         if isinstance(saved := self.fit.saved_confusion, str):
             raise PyldaError(saved)
         return square(self._outcomes.table() if saved is None else saved.copy(), self.fit.groups.levels.view())

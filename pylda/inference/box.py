@@ -100,9 +100,10 @@ def box_m(
         known = fit.without_rows("").moments if len(fit.moments.roots) > 1 else None
         if known is None:
             fit.rows.require_second_pass("To find each group's covariance, Box's M")
-        tested = Tested.of(fit.rows, fit.columns, True, known)
-        if (components := getattr(fit, "components", None)) is not None:
-            tested = Tested(*on_components(tested.moments, components), tested.unit, tested.withheld)
+        tested = Tested.of(fit.rows, fit.columns, True, known).evened(pooled=False)
+        if fit.components is not None:
+            moments, blueprint = on_components(tested.moments, fit.components)
+            tested = tested._replace(moments=moments, blueprint=blueprint)
         return _box_test(tested, fit.groups)
     given = given_data(
         "box_m",
@@ -112,7 +113,7 @@ def box_m(
         options.get("grouping"),
     )
     rows = read_data(*given, separate=True, own=False, **row_options(options))
-    return _box_test(Tested.of_varying(rows, "Box's M", separate=True), rows.groups)
+    return _box_test(Tested.of_varying(rows, "Box's M", separate=True).evened(pooled=False), rows.groups)
 
 
 def _groups_first(formula: str) -> str:

@@ -43,9 +43,11 @@ class Summary(Allocations, SampleTables):
         """Why a test is missing, and what to know in reading the others."""
         if self._no_tests:
             return [self._no_tests]
-        found, p, notes = self._spectrum_of_cases, len(self.fit.blueprint.columns), self._tested.notes
-        if self._components is not None:
-            p = self._components.shape[1]
+        found, p, notes = self._spectrum_of_cases, len(self.fit.blueprint.columns), self._evened.notes
+        if self._tested.unit and self._spectrum.defined:
+            notes.append("The canonical eigenvalues, correlations and coefficients are of the rows.")
+        if self.fit.components is not None:
+            p = self.fit.components.shape[1]
             notes.append(f"The multivariate tests are of the first {counted(p, 'principal component')}.")
         if self._tested.withheld:
             notes[0] += " To test whether the groups differ, use permutation_test."

@@ -62,13 +62,9 @@ class SampleTables(Result):
     def _tol(self) -> float:
         return POOLED_TOL
 
-    @cached_property
-    def _components(self) -> np.ndarray | None:
-        return getattr(self.fit, "components", None)
-
     def _reduced(self, moments: Moments) -> Moments:
         """The multivariate tables of a fit to principal components are those of the components."""
-        return moments if self._components is None else on_components(moments, self._components)[0]
+        return moments if self.fit.components is None else on_components(moments, self.fit.components)[0]
 
     @cached_property
     def _spectrum(self) -> Spectrum:
@@ -76,9 +72,9 @@ class SampleTables(Result):
 
     def _pooled(self, moments: Moments) -> Pooled:
         model = Linear(tol=self._tol).from_moments(self._reduced(moments), self._levels, self.fit.blueprint)
-        if self._components is None:
+        if self.fit.components is None:
             return model
-        return replace(model, means=moments.means, whitening=in_columns(model.whitening, self._components))
+        return replace(model, means=moments.means, whitening=in_columns(model.whitening, self.fit.components))
 
     @cached_property
     def _tested(self) -> Tested:
@@ -92,9 +88,13 @@ class SampleTables(Result):
         return tested._replace(withheld=_SELECTED) if chosen else tested
 
     @cached_property
+    def _evened(self) -> Tested:
+        return self._tested.evened(pooled=True)
+
+    @cached_property
     def _cases(self) -> Moments:
         """The independent cases on which the tests rest: the rows, their effective number, or their units."""
-        moments = self._tested.moments
+        moments = self._evened.moments
         return moments if moments.squared_weights is None else effective(moments.pooled())
 
     @cached_property

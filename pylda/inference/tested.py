@@ -6,9 +6,10 @@ import numpy as np
 
 from pylda.core.manova import Numbers
 from pylda.core.moments import Moments
-from pylda.data import Blueprint, Rows
+from pylda.data import Blueprint, Rows, Sample
 from pylda.data.no_rows import kept_moments, require_sizes
 from pylda.fitting.reading import warn_of_constant_columns
+from pylda.inference.precision import evened
 from pylda.methods.choosing import varying_columns
 from pylda.selection.units import is_crossed, unit_moments
 
@@ -23,6 +24,8 @@ class Tested(NamedTuple):
     blueprint: Blueprint
     unit: str | None = None
     withheld: str | None = None
+    sample: Sample | None = None  # the rows behind the units' means
+    uneven: bool = False
 
     @classmethod
     def of(cls, rows: Rows, columns: np.ndarray | None, separate: bool, known: Moments | None = None) -> "Tested":
@@ -32,10 +35,11 @@ class Tested(NamedTuple):
         if origin.by and rows.in_memory:
             sample = rows.sample("This test").narrowed(columns)
             moments, crossed = unit_moments(sample, separate).normalised(), is_crossed(sample)
-            return cls(moments, blueprint, origin.by, CROSSED if crossed else withheld)
+            return cls(moments, blueprint, origin.by, CROSSED if crossed else withheld, sample)
         moments = known or kept_moments(rows, separate).narrowed(columns).normalised()
         if origin.by or (origin.weighting == "weights" and moments.squared_weights is None):
-            withheld = f"they need the rows' {'units' if origin.by else 'weights'}, which were not kept"
+            lacking = f"the mean of each {origin.by}" if origin.by else "each row's weight"
+            withheld = f"the tests need {lacking}, which was not kept, so the statistics count every row as a case"
         return cls(moments, blueprint, None, withheld)
 
     @classmethod
@@ -44,6 +48,11 @@ class Tested(NamedTuple):
         require_sizes(rows, purpose)
         warn_of_constant_columns(moments := rows.moments(separate), rows.blueprint)
         return cls.of(rows, varying_columns(moments), separate)
+
+    def evened(self, pooled: bool) -> "Tested":
+        """The same, allowing for units that are much smaller in some groups than in others."""
+        moments = None if self.sample is None or self.withheld else evened(self.sample, self.moments, pooled)
+        return self if moments is None else self._replace(moments=moments, uneven=True)
 
     def shown(self, p_values: Numbers) -> Numbers:
         """These p-values, or NaN in their place."""
@@ -54,7 +63,10 @@ class Tested(NamedTuple):
         """How the tests differ from those of ordinary rows."""
         notes = [f"The p-values are withheld: {self.withheld}."] if self.withheld else []
         if self.unit:
-            notes.append(f"The tests are of {self.moments.total:,} means, one for each {self.unit} in each group.")
+            kind = "statistics" if self.withheld else "tests"
+            notes.append(f"The {kind} are of {self.moments.total:,} means, one for each {self.unit} in each group.")
+        if self.uneven:
+            notes.append("Some groups have much smaller units, and the tests allow for the noise in their means.")
         if self.moments.squared_weights is not None and not self.withheld:
             notes.append("The tests allow for the weights, by each group's effective size.")
         return notes

@@ -34,6 +34,30 @@ def test_units_are_tested_by_their_means(learn, weights):
     assert "39 means" in str(found)
 
 
+def uneven_units(seed):
+    """Six units of one row, and twelve of 20."""
+    rng, unit = np.random.default_rng(seed), np.repeat(np.arange(18), [1] * 6 + [20] * 12)
+    return pd.DataFrame(rng.normal(size=(246, 2)) + rng.normal(0, 0.3, (18, 2))[unit]), unit >= 6, unit
+
+
+def test_the_means_of_large_units_are_given_the_noise_of_small_ones():
+    x, g, unit = uneven_units(0)
+    means, report = x.groupby(unit).mean(), summary(lda(x, g, by=unit))
+    within = ((x - x.groupby(unit).transform("mean")) ** 2).sum() / (12 * 19)
+    noise = (1 / 6 + 1 / 20 / 12) / (1 / 6 + 1 / 12)
+    variance = (5 * means[:6].var() + 11 * (means[6:].var() + (noise - 1 / 20) * within)) / 16
+    assert_allclose(report.univariate.F, (means[:6].mean() - means[6:].mean()) ** 2 / variance / (1 / 6 + 1 / 12))
+    assert "smaller units" in " ".join(report.notes) and "smaller units" in " ".join(report.box_m.notes)
+    freq = 1 + g * (np.arange(246) % 3)
+    rows = np.arange(246).repeat(freq)
+    counted, repeated = lda(x, g, by=unit, freq=freq), lda(x.iloc[rows], g[rows], by=unit[rows])
+    assert_allclose(p_values(summary(counted)), p_values(summary(repeated)))
+
+
+def test_box_m_does_not_take_small_units_for_a_wider_group():
+    assert np.mean([box_m(x, g, by=unit).p_value < 0.05 for x, g, unit in map(uneven_units, range(40))]) < 0.15
+
+
 def test_selection_reads_the_units_means_of_the_values_that_they_have():
     x, units = X.mask(np.random.default_rng(0).random(X.shape) < 0.25), np.arange(150) // 10
     expected = stepwise(x.groupby(units).mean(), G[::10].to_numpy())
@@ -181,6 +205,12 @@ def test_a_file_without_its_scatter_still_prints_and_refuses_by_name(groups, tmp
     for field in ("manova", "pairwise", "box_m", "structure"):
         with pytest.raises(PyldaError, match="allow_rows=True"):
             report[field]
+
+
+def test_a_file_of_units_says_what_its_tables_are(tmp_path):
+    lda(X, G, by=PLANT, CV=True).save(tmp_path / "fit.json")
+    text = " ".join(str(summary(load(tmp_path / "fit.json"))).split())
+    assert "count every row as a case" in text and "by leave-one-out" not in text
 
 
 def test_a_file_of_a_selected_qda_keeps_its_tests(tmp_path):
