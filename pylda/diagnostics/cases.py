@@ -10,7 +10,7 @@ import pandas as pd
 from pylda.core.columns import Columns
 from pylda.core.moments import Moments, group_rows
 from pylda.data import Groups, MatrixLike, RowLabels, Rows, Sample
-from pylda.diagnostics.mcd import Estimate
+from pylda.diagnostics.mcd import KEPT, Estimate
 from pylda.display import Result
 from pylda.distances.matrices import read_matrix
 from pylda.distances.metrics import sample_whitening
@@ -89,9 +89,10 @@ class Cases:
         """Where a stratum's rows stand in the index of the result."""
         return stratum.rows if self.labels.positions is None else self.labels.positions[stratum.rows]
 
-    def panel(self, stratum: "Stratum", distances: np.ndarray) -> "Panel":
+    def panel(self, stratum: "Stratum", distances: np.ndarray, law: "Law | None" = None) -> "Panel":
         labelled = pd.Series(distances, self.labels.index[self.positions(stratum)], copy=False)
-        return Panel(stratum.group, labelled, stratum.estimate.rank, stratum.freq, self.codes[stratum.rows])
+        law = law or Law(stratum.estimate.rank, stratum.estimate.moments.counts)
+        return Panel(stratum.group, labelled, law, stratum.freq, self.codes[stratum.rows])
 
 
 class Stratum(NamedTuple):
@@ -105,15 +106,53 @@ class Stratum(NamedTuple):
     estimate: Estimate
 
 
+class Law(NamedTuple):
+    """The exact law of normal rows' squared distances in `p` dimensions, under an estimate from groups of `counts`.
+
+    With n rows in its group and v degrees of freedom, a row that is part of the estimate has D² n/((n - 1) v) from
+    Beta(p/2, (v - p)/2). One that a `robust` estimate left out has Hotelling's T², as a new row would (Cerioli, 2010).
+    """
+
+    p: int
+    counts: np.ndarray
+    robust: bool = False
+
+    @property
+    def dof(self) -> float:
+        return self.counts.sum() - np.count_nonzero(self.counts)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _scales(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each group's factors from D² to the beta and to F. The only row of a group is its mean, and has no beta."""
+        n, p, dof = self.counts, self.p, self.dof
+        return np.where(n > 1, n / (n - 1) / dof, np.nan), n / (n + 1) * (dof - p + 1) / (dof * p)
+
+    def tails(self, distances: np.ndarray, codes: np.ndarray, outside: np.ndarray) -> np.ndarray:
+        """The rows' p-values. Those at the positions `outside` are no part of the estimate."""
+        from scipy.special import betainc, fdtrc
+
+        (to_beta, to_f), p, dof = self._scales(), self.p, self.dof
+        tails = betainc((dof - p) / 2, p / 2, (1 - distances * to_beta[codes]).clip(0))
+        tails[outside] = fdtrc(p, dof - p + 1, distances[outside] * to_f[codes[outside]])
+        return tails
+
+    def quantiles(self, levels: np.ndarray | float) -> np.ndarray:
+        """The distances below which these shares of the largest group's rows lie."""
+        from scipy.special import betaincinv, fdtri
+
+        (to_beta, to_f), p, dof = (scale[self.counts.argmax()] for scale in self._scales()), self.p, self.dof
+        inside = betaincinv(p / 2, (dof - p) / 2, levels) / to_beta
+        return np.where(self.robust & (levels > KEPT), fdtri(p, dof - p + 1, levels) / to_f, inside)
+
+
 class Panel(NamedTuple):
-    """A stratum's squared `distances`, which for normal rows are about chi-square on `df` degrees of freedom."""
+    """A stratum's squared `distances`, and their `law` for normal rows."""
 
     group: int | None
     distances: pd.Series
-    df: int
+    law: Law
     freq: np.ndarray | None
     codes: np.ndarray
-    cutoff: float = np.inf  # beyond which a row is an outlier
 
 
 class ChiSquarePlot(NamedTuple):
@@ -121,8 +160,8 @@ class ChiSquarePlot(NamedTuple):
 
     panels: list[Panel]
     groups: Groups | None
+    independent: bool  # otherwise no band is known
     level: float | None = None
-    robust: bool = False
 
 
 def read_cases(function: str, x: MatrixLike | SampleRule) -> Cases:

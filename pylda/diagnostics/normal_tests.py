@@ -121,13 +121,12 @@ def normality(x: MatrixLike | SampleRule | str, data: DataLike | None = None) ->
         index = rows if levels is None else pd.MultiIndex.from_product([levels, rows], names=["group", "test"])
         return ResultFrame(values.reshape(-1, len(columns)), index, columns)
 
-    panels = [cases.panel(stratum, own) for stratum, own in zip(strata, distances, strict=True)]
     return Normality(
         table(tests, ["statistic", "p_value"]),
         table(mardia, ["coefficient", "statistic", "p_value"]),
         ResultFrame(sizes, levels, ["n", "p", "df"]),
         pd.Series(cases.spread(strata, distances), cases.labels.index.view(), name="distance"),
-        ChiSquarePlot(panels, cases.groups),
+        ChiSquarePlot(list(map(cases.panel, strata, distances)), cases.groups, not withheld),
         notes,
     )
 

@@ -5,8 +5,8 @@ import pandas as pd
 
 from pylda.data import MatrixLike
 from pylda.data.sample import each_case
-from pylda.diagnostics.cases import ChiSquarePlot, Stratum, read_cases
-from pylda.diagnostics.mcd import KEPT, robust_distances
+from pylda.diagnostics.cases import ChiSquarePlot, Law, Stratum, read_cases
+from pylda.diagnostics.mcd import robust_distances
 from pylda.display import ResultFrame
 from pylda.errors import PyldaError
 from pylda.fitting.fit import SampleRule
@@ -34,6 +34,7 @@ def outliers(x: MatrixLike | SampleRule, level: float = 0.975, robust: bool = Fa
         default one normal row in 40 is.
     robust : bool
         Measure from the mean and covariance of the rows that are no outliers, so that several cannot hide each other.
+        It is refused for a fit with ``by=``.
 
     Returns
     -------
@@ -59,28 +60,25 @@ def outliers(x: MatrixLike | SampleRule, level: float = 0.975, robust: bool = Fa
     robust = read_flag("robust", robust)
     cases = read_cases("outliers", x)
     fit = fit_if_any(x, SampleRule)
+    unit = fit.rows.origin.by if fit else None
+    if robust and unit:
+        raise PyldaError(
+            f"robust=True needs independent rows: with by=, it would take all the rows of an ordinary {unit} for "
+            f"outliers. Leave it out, or give the mean of each {unit} in place of its rows"
+        )
     strata = cases.strata("outliers", spare=2 if robust else 1, pooled=bool(fit and fit.model.linear_form()))
-    distances, tails, cutoffs = zip(*(_measure(stratum, level, robust) for stratum in strata), strict=True)
+    distances, tails, laws = zip(*(_measure(stratum, robust) for stratum in strata), strict=True)
     p_values = cases.spread(strata, tails)
     columns = {"distance": cases.spread(strata, distances), "p_value": p_values, "outlier": p_values < 1 - level}
     result = Outliers(columns, cases.labels.index.view(), copy=False)
-    panels = [
-        cases.panel(stratum, own)._replace(cutoff=cutoff)
-        for stratum, own, cutoff in zip(strata, distances, cutoffs, strict=True)
-    ]
-    result.chi_square_plot = ChiSquarePlot(panels, cases.groups, level, robust)
+    panels = list(map(cases.panel, strata, distances, laws))
+    result.chi_square_plot = ChiSquarePlot(panels, cases.groups, unit is None, level)
     return result
 
 
-def _measure(stratum: Stratum, level: float, robust: bool) -> tuple[np.ndarray, np.ndarray, float]:
-    """The squared distances, their p-values, and the distance at `level` for a row of the largest group.
-
-    With n rows in its group and v degrees of freedom, a row that is part of the estimate has D² n/((n - 1) v) from
-    Beta(p/2, (v - p)/2). A row that a robust estimate left out has Hotelling's T², as a new row would (Cerioli, 2010).
-    """
-    from scipy.special import betainc, betaincinv, fdtrc, fdtri
-
-    x, codes, p, counts = stratum.x, stratum.codes, stratum.estimate.rank, stratum.estimate.moments.counts
+def _measure(stratum: Stratum, robust: bool) -> tuple[np.ndarray, np.ndarray, Law]:
+    """The squared distances, their p-values, and their law."""
+    x, codes, counts = stratum.x, stratum.codes, stratum.estimate.moments.counts
     if robust:
         rows = np.arange(len(codes)) if stratum.freq is None else each_case(stratum.freq)
         distances, used = robust_distances(x if stratum.freq is None else x.take(rows), codes[rows], stratum.estimate)
@@ -88,13 +86,5 @@ def _measure(stratum: Stratum, level: float, robust: bool) -> tuple[np.ndarray, 
         distances, outside = distances[first], np.flatnonzero(~used[first])
     else:
         distances, outside = stratum.estimate.distances(x, codes), np.arange(0)
-    dof, largest = counts.sum() - np.count_nonzero(counts), counts.argmax()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        to_beta, to_f = counts / (counts - 1) / dof, counts / (counts + 1) * (dof - p + 1) / (dof * p)
-        # The only row of a group is its mean, and has no p-value.
-        shares = np.where(counts[codes] > 1, distances * to_beta[codes], np.nan)
-    tails = betainc((dof - p) / 2, p / 2, (1 - shares).clip(0))
-    tails[outside] = fdtrc(p, dof - p + 1, distances[outside] * to_f[codes[outside]])
-    if robust and level > KEPT:
-        return distances, tails, fdtri(p, dof - p + 1, level) / to_f[largest]
-    return distances, tails, betaincinv(p / 2, (dof - p) / 2, level) / to_beta[largest]
+    law = Law(stratum.estimate.rank, counts, robust)
+    return distances, law.tails(distances, codes, outside), law

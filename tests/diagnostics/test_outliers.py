@@ -25,7 +25,7 @@ def test_p_values_are_those_of_hotellings_test_of_each_row_against_the_others():
     t2 = np.array([gap @ np.linalg.solve(cov, gap) for gap, cov in gaps]) * 49 / 50
     assert_allclose(found.p_value, f.sf(t2 * 45 / (48 * 4), 4, 45))
     assert found.outlier.equals(found.p_value < 0.1)
-    assert found.outlier.equals(found.distance > found.chi_square_plot.panels[0].cutoff)
+    assert found.outlier.equals(found.distance > found.chi_square_plot.panels[0].law.quantiles(0.9))
 
 
 def test_pooled_p_values_of_one_column_are_those_of_studentized_residuals():
@@ -107,7 +107,7 @@ def test_missing_rows_and_useless_columns(robust):
     with pytest.warns(PyldaWarning, match="'blank' is constant"):
         found = outliers(x, robust=robust)
     assert np.isnan(found.distance[3]) and not found.outlier[3]
-    assert found.chi_square_plot.panels[0].df == 4
+    assert found.chi_square_plot.panels[0].law.p == 4
     excluded = outliers(lda(x[X.columns], IRIS.Species, na_action="exclude"), robust=robust)
     assert np.flatnonzero(excluded.distance.isna()).tolist() == [3]
 
@@ -131,3 +131,9 @@ def test_an_outlier_is_found_among_few_rows():
 def test_bad_input(arguments, message):
     with pytest.raises(PyldaError, match=message):
         outliers(**{"x": X} | arguments)
+
+
+def test_a_robust_search_is_refused_for_units():
+    fit = lda("Species ~ .", dataset("iris").assign(plant=np.arange(150) // 5), by="plant")
+    with pytest.raises(PyldaError, match="mean of each plant"):
+        outliers(fit, robust=True)

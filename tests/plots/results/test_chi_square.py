@@ -34,3 +34,20 @@ def test_many_rows_are_thinned_but_keep_the_farthest():
     drawn = points(plot(found, labels=0))
     assert len(drawn) < 6000
     assert_allclose(drawn[-100:, 1], np.sort(found.distance)[-100:])
+
+
+def band(ax):
+    return [each.get_paths()[0] for each in ax.collections if each.get_gid() == "band"]
+
+
+def test_the_band_holds_a_small_normal_sample():
+    rng, inside = np.random.default_rng(0), []
+    for _ in range(6):
+        ax = plot(outliers(rng.normal(size=(14, 8))), labels=0)
+        inside += band(ax)[0].contains_points(points(ax)[1:-1]).tolist()
+        assert band(ax)[0].vertices[:, 1].max() < 13**2 / 14  # no row of 14 can lie farther
+    assert np.mean(inside) > 0.92
+
+
+def test_rows_of_units_have_no_band():
+    assert not band(plot(outliers(lda("Species ~ .", IRIS, by=np.arange(150) // 5))))
