@@ -20,7 +20,7 @@ from pylda.methods.tuning import Tuning
 from pylda.plots.canvas import Axes
 from pylda.plots.fits.intervals import learnt
 from pylda.plots.fits.partitions import MOST_VARIABLES, partimat
-from pylda.plots.fits.projection import has_discriminants, own_axes
+from pylda.plots.fits.projection import has_discriminants
 from pylda.plots.fits.scores import plot_scores
 from pylda.plots.results import tables as results
 from pylda.plots.results import validation
@@ -100,7 +100,7 @@ def _plot_rule(rule: Rule, most_paired: int, /, **options: Any) -> Axes:
     """Scores, if the fit has its own, if they are asked for, or if it has too many variables to pair."""
     if fit := learnt(rule):
         asked = options.keys() & {"dimen", "newdata", "arrows", "regions", "nbins", "breaks", "type", "sep"}
-        suits = fit.rows.in_memory and (own_axes(fit) or len(fit.rows.blueprint.columns) > most_paired)
+        suits = fit.rows.in_memory and (fit.model.canonical() or len(fit.rows.blueprint.columns) > most_paired)
         if has_discriminants(fit) or asked or (suits and not options.keys() & {"variables", "densities"}):
             return plot_scores(fit, **options)
     return partimat(rule, **options)

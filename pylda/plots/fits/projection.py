@@ -25,6 +25,8 @@ from pylda.rules.normal.projection import expected_rows, project
 
 # Up to this size, a refit without each row or unit takes well under a second.
 _MOST_REFITS, _MOST_COLUMNS = 300, 60
+# With this many cases for each group, the choice of axes adds only a few points to the share of variance between them.
+_ENOUGH_CASES = 50
 
 
 class Scores(NamedTuple):
@@ -38,6 +40,14 @@ class Scores(NamedTuple):
     weights: np.ndarray | None
     moments: Moments
     caption: str
+
+
+class _Refit(NamedTuple):
+    """A refit's axes, its prior, and the scores of the rows that it did not see."""
+
+    axes: Discriminants
+    prior: np.ndarray
+    scores: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,51 +84,19 @@ class LinearView:
             caption = "Normal groups with the fitted means and covariance"
             return Scores(np.empty((0, len(chosen))), np.empty(0, int), None, moments, caption)
         if fit.CV:
-            values, scheme = self._held_out(max(chosen) + 1)
-            return _of_rows(fit, values[:, chosen], scheme)
+            return _held_out(self, chosen, fit.method.needs_only_moments)
         found = _of_rows(fit, self.place(fit.sample("A plot").x)[:, chosen])
         return found._replace(moments=replace(found.moments, means=centroids))  # A robust fit's are not the means.
 
-    def _held_out(self, count: int) -> tuple[np.ndarray, str]:
-        """Each row's first `count` scores under a fit without it, in which any selection and tuning were repeated."""
-        fit, sample = self.fit, self.fit.rows.sample("A plot")
-        (n, p), together = sample.x.shape, left_out_folds(fit.method, sample)
-        refits = n if together is None else len(together)
-        quick = fit.method.needs_only_moments and refits <= _MOST_REFITS and p <= _MOST_COLUMNS
-        if quick or refits <= 2 * DEFAULT_FOLDS:
-            folds, scheme = together or rows_of(np.arange(n)), fit.held_out_scheme()
-        else:
-            folds = together = rows_of(deal(sample, DEFAULT_FOLDS))
-            scheme = folds_scheme(len(folds), fit.rows.origin.by)
-        models = (
-            without_each(fit.method, sample, folds) if together else without_one_case(fit.method, sample, np.arange(n))
-        )
-        values = np.empty((n, count))
-        try:
-            for rows, model in zip(folds, models, strict=True):
-                values[rows] = self._aligned_scores(model, sample, rows, count)
-        except PyldaError as error:
-            raise PyldaError(f"held-out scores need a refit, but {error}. Plot update(fit, CV=False)") from None
-        return values, scheme
-
-    def _aligned_scores(self, refitted: Model, sample: Sample, rows: np.ndarray, count: int) -> np.ndarray:
-        """Scores on a refit's first axes, turned or reflected so that its centroids lie nearest to the fit's."""
-        inner, columns = unwrapped(refitted)
-        if (model := inner.linear_form()) is None:  # No variable was selected.
-            return np.zeros((len(rows), count))
-        prior = self.fit.prior_and_cost.prior * (model.counts > 0)
-        prior /= prior.sum()
-        axes, target = (
-            discriminants(model, prior, 1, self.fit.options().tol).first(count),
-            self.axes.centroids[:, :count],
-        )
-        left, _, right = np.linalg.svd(axes.centroids.T * prior @ target, full_matrices=False)
-        x = sample.x.take(rows).narrowed(columns)
-
-        def moments() -> Moments:
-            return sample.take(np.delete(np.arange(len(sample.codes)), rows)).narrowed(columns).moments(False)
-
-        return _projected(model, axes, prior, x, moments) @ left @ right + prior @ target
+    def refitted(self, model: Model, sample: Sample, rows: np.ndarray) -> _Refit | None:
+        """The axes of a `model` that was fitted without these rows, and their scores."""
+        inner, columns = unwrapped(model)
+        if (pooled := inner.linear_form()) is None:  # No variable was selected.
+            return None
+        prior, x = _prior_among(self.fit, pooled.counts), sample.x.take(rows).narrowed(columns)
+        axes = discriminants(pooled, prior, 1, self.fit.options().tol)
+        scores = _projected(pooled, axes, prior, x, lambda: _without(sample, rows).narrowed(columns).moments(False))
+        return _Refit(axes, prior, scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,9 +115,9 @@ class DensityView:
     @classmethod
     def of(cls, fit: SampleRule) -> "DensityView":
         sample, prior = fit.rows.sample("A plot of scores"), fit.prior_and_cost.prior
-        own = own_axes(fit)
+        own = fit.model.canonical()
         if own is None:
-            densities = _finite(_mapped(fit, sample.x.narrowed(fit.columns)))
+            densities = _densities(fit, fit.model, sample.x.narrowed(fit.columns))
             # Not from held-out densities, whose noise the axes would then pick out.
             axes = density_axes(densities, sample.codes, sample.weights, prior)
         else:
@@ -160,7 +138,7 @@ class DensityView:
         return axis_titles(self.axes, chosen)
 
     def place(self, x: Columns) -> np.ndarray:
-        return (_finite(_mapped(self.fit, x)) - self.axes.centre) @ self.axes.scaling
+        return self._on_axes(_densities(self.fit, self.fit.model, x))
 
     def log_densities(self, chosen: list[int]) -> Callable[[np.ndarray], np.ndarray]:
         """The fit's own densities, which all the axes together determine."""
@@ -169,7 +147,7 @@ class DensityView:
                 f"this fit's regions need all its {len(self.axes.svd)} axes, so they cannot be drawn on {len(chosen)}. "
                 "partimat draws those of two variables"
             )
-        gaps, scores = self.densities - self.axes.centre, self.scores(chosen).values
+        gaps, scores = self.densities - self.axes.centre, self._on_axes(self.densities)[:, chosen]
         slopes = np.linalg.lstsq(scores, gaps - gaps.mean(axis=1, keepdims=True))[0]
         return lambda at: at @ slopes + self.axes.centre
 
@@ -183,7 +161,22 @@ class DensityView:
         return gaps[:, :p].T @ gaps[:, p:]
 
     def scores(self, chosen: list[int]) -> Scores:
-        return _of_rows(self.fit, (self.densities - self.axes.centre) @ self.axes.scaling[:, chosen], self.scheme)
+        fit = self.fit
+        # Axes that have seen a small sample's labels pick out its noise, and each tuned refit has a scale of its own.
+        few = _cases(fit) < _ENOUGH_CASES * len(fit.groups.levels)
+        if self.scheme and few and self.axes.rank > (1 if fit.CV and fit.method.tunes else 2):
+            return _held_out(self, chosen, quick=False)
+        return _of_rows(fit, self._on_axes(self.densities)[:, chosen], self.scheme)
+
+    def _on_axes(self, densities: np.ndarray) -> np.ndarray:
+        return (densities - self.axes.centre) @ self.axes.scaling
+
+    def refitted(self, model: Model, sample: Sample, rows: np.ndarray) -> _Refit | None:
+        rest, own = _without(sample, rows), unwrapped(model)[0].canonical()
+        densities = _densities(self.fit, model, rest.x) if own is None else _finite(own[1])
+        prior = _prior_among(self.fit, rest.counts)
+        axes = density_axes(densities, rest.codes, rest.weights, prior)
+        return _Refit(axes, prior, (_densities(self.fit, model, sample.x.take(rows)) - axes.centre) @ axes.scaling)
 
 
 View = LinearView | DensityView
@@ -195,18 +188,55 @@ def view_of(fit: SampleRule) -> View:
 
 def has_discriminants(fit: SampleRule) -> bool:
     """Whether a fit has `axes` in its own columns, as an lda has."""
-    return hasattr(fit, "axes") and not hasattr(fit.model, "canonical")
-
-
-def own_axes(fit: SampleRule) -> tuple[Discriminants, np.ndarray] | None:
-    """What a model's optional ``canonical()`` gives: axes of its log densities, and its rows' held-out ones."""
-    return fit.model.canonical() if hasattr(fit.model, "canonical") else None
+    return hasattr(fit, "axes")
 
 
 def axis_titles(axes: Discriminants, chosen: list[int]) -> list[str]:
     """The discriminants' names, with their proportions of trace if there are several."""
     names, squares = axis_names(axes.rank), axes.svd[: axes.rank] ** 2
     return [f"{names[j]} ({squares[j] / squares.sum():.1%})" if len(names) > 1 else names[j] for j in chosen]
+
+
+def _held_out(view: View, chosen: list[int], quick: bool) -> Scores:
+    """Each row's scores under a fit without it, in which any selection and tuning, and the axes, were found again.
+
+    A refit's axes are turned or reflected so that its centroids lie nearest to the fit's.
+    """
+    fit, sample, count = view.fit, view.fit.rows.sample("A plot"), max(chosen) + 1
+    (n, p), together = sample.x.shape, left_out_folds(fit.method, sample)
+    refits = n if together is None else len(together)
+    if (quick and refits <= _MOST_REFITS and p <= _MOST_COLUMNS) or refits <= 2 * DEFAULT_FOLDS:
+        folds, scheme = together or rows_of(np.arange(n)), fit.held_out_scheme()
+    else:
+        folds = together = rows_of(deal(sample, DEFAULT_FOLDS))
+        scheme = folds_scheme(len(folds), fit.rows.origin.by)
+    models = without_each(fit.method, sample, folds) if together else without_one_case(fit.method, sample, np.arange(n))
+    values, target = np.zeros((n, count)), view.axes.centroids[:, :count]
+    try:
+        for rows, model in zip(folds, models, strict=True):
+            if refit := view.refitted(model, sample, rows):
+                centroids = refit.axes.centroids[:, : min(count, refit.axes.rank)]
+                left, _, right = np.linalg.svd(centroids.T * refit.prior @ target, full_matrices=False)
+                values[rows] = refit.scores[:, : len(left)] @ left @ right + refit.prior @ target
+    except PyldaError as error:
+        advice = ". Plot update(fit, CV=False)" * fit.CV
+        raise PyldaError(f"held-out scores need a refit, but {error}{advice}") from None
+    return _of_rows(fit, values[:, chosen], scheme)
+
+
+def _without(sample: Sample, rows: np.ndarray) -> Sample:
+    return sample.take(np.delete(np.arange(len(sample.codes)), rows))
+
+
+def _prior_among(fit: SampleRule, counts: np.ndarray) -> np.ndarray:
+    """The fit's prior, over the groups that still have cases."""
+    prior = fit.prior_and_cost.prior * (counts > 0)
+    return prior / prior.sum()
+
+
+def _cases(fit: SampleRule) -> int:
+    units = fit.rows.sample("A plot").units
+    return fit.moments.total if units is None else int(units.max()) + 1
 
 
 def _projected(
@@ -224,9 +254,9 @@ def _projected(
     return scores
 
 
-def _mapped(fit: SampleRule, x: Columns) -> np.ndarray:
-    densities = densities_of(fit.model) if fit.uses_gaps else of_block(fit.model.log_densities)
-    return map_blocks(x, densities, len(fit.groups.levels), fit.blueprint.columns)
+def _densities(fit: SampleRule, model: Model, x: Columns) -> np.ndarray:
+    densities = densities_of(model) if fit.uses_gaps else of_block(model.log_densities)
+    return _finite(map_blocks(x, densities, len(fit.groups.levels), range(x.shape[1])))
 
 
 def _finite(log_densities: np.ndarray) -> np.ndarray:
@@ -238,8 +268,7 @@ def _finite(log_densities: np.ndarray) -> np.ndarray:
 def _of_rows(fit: SampleRule, values: np.ndarray, scheme: str | None = None) -> Scores:
     sample, caption = fit.rows.sample("A plot"), f"Held-out scores ({scheme})" if scheme else ""
     # With few rows or units for each variable, even noise looks separated.
-    cases = fit.moments.total if sample.units is None else sample.units.max() + 1
-    if not scheme and 5 * sample.x.shape[1] > cases:
+    if not scheme and 5 * sample.x.shape[1] > _cases(fit):
         caption = "Training scores, which overstate the separation: CV=True shows held-out ones"
     moments = replace(sample, x=Columns.of(values), gaps=False).moments(True)
     return Scores(values, sample.codes, sample.weights, moments, caption)

@@ -6,7 +6,8 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from pylda import PyldaError, dataset, lda, ldahist, pairs, plot, summary
+from pylda import PyldaError, dataset, lda, ldahist, pairs, plot, rda, summary
+from pylda.plots.fits.projection import view_of
 
 IRIS, FGL = dataset("iris"), dataset("fgl")
 FIT = lda("Species ~ .", IRIS)
@@ -161,3 +162,12 @@ def test_thirty_groups_are_named_at_their_means():
     ax = plot(fit)
     assert texts(ax.texts) == [str(k) for k in range(30)] and not np.any([text.get_position() for text in ax.texts])
     assert_allclose([text.xy for text in ax.texts], summary(fit).centroids)
+
+
+def test_held_out_noise_of_many_groups_does_not_look_separated():
+    rng, g, shares = np.random.default_rng(0), np.arange(72) % 12, []
+    for _ in range(8):
+        fit = rda(rng.normal(size=(72, 40)), g, gamma=0.5, lambda_=1, CV=True)
+        scores = view_of(fit).scores([0, 1])
+        shares.append(scores.moments.means.var(axis=0).sum() / scores.values.var(axis=0).sum())
+    assert np.mean(shares) < 0.21  # by chance 11/71, and about 0.29 on axes that saw every row
