@@ -1,6 +1,7 @@
 """The additive part: a broken line in each column's rank, fitted by ridge regression on its ramps."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -53,8 +54,8 @@ def _by_normal_equations(ramps: Ramps, points: Points, ridge: float) -> tuple[np
         both *= np.sqrt(points.weights[rows])[:, None]
         return (both.T @ both)[:size]
 
-    by_fold = [sum(map(products, own)) for own in blocks]
-    total = sum(by_fold) + ridge * np.eye(size, size + found.shape[1])
+    by_fold = [reduce(np.add, map(products, own)) for own in blocks]
+    total = reduce(np.add, by_fold) + ridge * np.eye(size, size + found.shape[1])
     inverse = np.linalg.inv(total[:, :size])
     coefficients = inverse @ total[:, size:]
     for own, lost in zip(blocks, by_fold, strict=True):

@@ -10,6 +10,8 @@ from pylda.rules.flexda.model import Verdict
 _SCALES = np.array([1, 8, 8, 8])
 # The precision of the prior on each part's share, where a quarter is expected.
 _PULL = 6.0
+# Other things being equal, the normal part is expected to count as much as the two local ones.
+_FAVOUR = np.array([2, 1, 1, 1])
 
 
 def blend(
@@ -20,8 +22,8 @@ def blend(
     scores = np.multiply(parts.mT, _SCALES[:, None, None], order="C")
     judge = Judge(scores, sample.codes[rows], weights, mix, units)
     alone, losses, errors = judge.alone()
-    # Each part is expected to count in inverse proportion to its loss, so that a nearly perfect one is not diluted.
-    merits = 1 / (losses + 1 / judge.weights.sum())
+    # A part's expected share falls with its loss, so that a nearly perfect one is not diluted.
+    merits = _FAVOUR / (losses + 1 / judge.weights.sum()) ** 2
     best = judge.shrunk_toward_prior(judge.with_offsets(judge.near_average(alone * merits / merits.mean(), _PULL)))
     found = np.bincount(best.chosen, best.weights, len(parts))
 

@@ -27,7 +27,7 @@ def relevance(ramps: Ramps, points: Points) -> tuple[np.ndarray, float]:
     count, p = -(-len(points) // _BLOCK), points.ranks.shape[1]
     blocks = [points.take(slice(start, None, count)) for start in range(count)]
     kernel, ridge = sharp_kernel(np.ones(p), points), _FIRST_RIDGE
-    doubt = _DOUBT / max(np.count_nonzero(points.targets.any(axis=0)) - 1, 1)
+    doubt = _DOUBT / max(int(points.targets.any(axis=0).sum()) - 1, 1)
     for _ in range(_ROUNDS if count else 0):
         found, expected = np.sum(in_parallel(partial(_evidence, kernel, ridge, ramps), blocks), axis=0)
         ridge = np.clip(ridge * (found[-1] / expected[-1] * expected[-2] / found[-2]) ** 2, RIDGES[0], RIDGES[-1])

@@ -128,10 +128,10 @@ def honest_left_out(method: Method, sample: Sample) -> BlockDensities:
         for number, (model, error) in enumerate(refits(method, sample, rests)):
             if not error and len(rows := np.flatnonzero((fold == number) & eligible)):  # Otherwise the prior decides.
                 wanted = np.bincount(at[rows], minlength=len(points)) > 0
-                regressions = [fit_additive(model.additive.ramps, points, model.additive.ridge)]
-                regressions += [fit_local(part.kernel, points, part.ridge, wanted) for part in model.local]
+                values = [fit_additive(model.additive.ramps, points, model.additive.ridge)[1]]
+                values += [fit_local(part.kernel, points, part.ridge, wanted)[1] for part in model.local]
                 normal = Tuner(sample, _SCOPE, model.normal.transformation).held_out(rows, model.normal.choice)
-                parts = np.array([normal, *(values[at[rows]] for _, values in regressions)])
+                parts = np.array([normal, *(own[at[rows]] for own in values)])
                 found[rows] = _blended(parts, model.weights, model.offsets)
             bar.update()
     return lambda _, rows: found[rows].copy()

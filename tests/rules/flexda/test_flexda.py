@@ -98,11 +98,11 @@ def test_copies_of_every_row_are_no_further_evidence():
 
 
 def test_weights_decide_between_rows_that_disagree():
-    x, g = crossed(80)
+    x, g = crossed(200)
     both, labels, new = np.vstack([x, x + 1e-3]), np.append(g, (g + 1) % 3), crossed(200, seed=1)
-    weights = np.repeat([1, 1e-3], 80)
-    assert (flexda(both, labels, weights=weights).predict(new[0]).class_ == new[1]).mean() > 0.55
-    assert (flexda(both, labels, weights=weights[::-1]).predict(new[0]).class_ == new[1]).mean() < 0.25
+    weights = np.repeat([1, 1e-3], 200)
+    assert (flexda(both, labels, weights=weights).predict(new[0]).class_ == new[1]).mean() > 2 / 3
+    assert (flexda(both, labels, weights=weights[::-1]).predict(new[0]).class_ == new[1]).mean() < 1 / 3
 
 
 def test_subjects_are_held_out_whole():
