@@ -73,6 +73,9 @@ def _pick(part: Part, positions: np.ndarray) -> Part:
 def _read(part: Part, rows: RowSelection) -> np.ndarray:
     """Some rows of a part, transposed."""
     if isinstance(part, np.ndarray):
+        # `take` is far quicker than indexing, but it would first copy a part that is not contiguous.
+        if isinstance(rows, np.ndarray) and rows.dtype.kind != "b" and part.flags.forc:
+            return np.atleast_2d(part.take(rows, axis=0).T) if part.flags.c_contiguous else part.T.take(rows, axis=1)
         return part[rows][None] if part.ndim == 1 else part[rows].T
     if isinstance(part, Coded):
         return part.table.T.take(part.codes[rows], axis=1)

@@ -1,6 +1,7 @@
 """The group moments of rows with gaps: maximum likelihood under normal groups, by the EM algorithm."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from pylda.core.whitening import whitening
 
 # The rounds stop when no estimate moves by this share of its standard error.
 _SETTLED, _MOST_ROUNDS = 2e-3, 300
+# This much variance in every direction gives collinear columns an inverse covariance.
+_RIDGE = 1e-9
 
 
 def observed_weights(x: Columns, codes: np.ndarray, groups: int, weights: np.ndarray | None = None) -> np.ndarray:
@@ -27,64 +30,71 @@ def expected_moments(
     With as many columns as degrees of freedom, the likelihood has no maximum. Each gap then takes its group's mean,
     and the scatter is scaled so that each column keeps the variance of its observed values.
     """
+    summarise = partial(group_moments, groups=groups, separate=separate, weights=weights, frequencies=frequencies)
     values = x.block()
-    missing = np.isnan(values)
-    if missing.any():
-        seen = group_sums(1.0 - missing, codes, groups, weights)
-        np.copyto(values, _observed_means(values, missing, codes, seen, weights)[codes], where=missing)
-    start = group_moments(
-        Columns.of(values), codes, groups, separate=separate, weights=weights, frequencies=frequencies
-    )
-    start = replace(start, precision=x.precision)
-    if not missing.any():
-        return start
+    if not (missing := np.isnan(values)).any():
+        return summarise(x, codes)
+    seen = group_sums(1.0 - missing, codes, groups, weights if frequencies else None)  # the cases with each column
+    np.copyto(values, _first_fills(values, missing, codes, seen, weights)[codes], where=missing)
+    start = summarise(Columns.of(values), codes)
     mass = np.ones(len(codes)) if weights is None else weights * (start.total / start.weights.sum())
     dof = (mass @ ~missing - np.count_nonzero(seen, axis=0)).clip(1)
     inflation = np.sqrt(start.within_dof / dof).clip(1)
-    start = replace(start, roots=tuple(root * inflation for root in start.roots))
+    start = replace(start, roots=tuple(root * inflation for root in start.roots), precision=x.precision)
     varies = np.flatnonzero(~start.constant)
     if not 1 < len(varies) < start.within_dof:
         return start
+
     sd = np.sqrt(start.normalised().sums_of_squares[varies] / start.within_dof)
     z, missing = residuals(values, start.means, codes)[:, varies] / sd, missing[:, varies]
-    shifts, scatter = _rounds(z, missing, codes, mass, np.zeros((groups, len(varies))), np.eye(len(varies)))
+    shifts, scatter, pooled = _rounds(z, missing, codes, mass, np.zeros((groups, len(varies))), np.eye(len(varies)))
     scatters = [scatter]
     if separate:  # The pooled estimates steady each group's own.
         scatters = [0 * scatter] * groups
         for k, own in enumerate(group_rows(codes, groups)):
             if len(own):
-                alone, pooled = np.zeros(len(own), np.int8), scatter / start.total
-                shifts[[k]], scatters[k] = _rounds(z[own], missing[own], alone, mass[own], shifts[[k]], pooled)
+                alone = np.zeros(len(own), np.int8)
+                shift, scatter, _ = _rounds(z[own], missing[own], alone, mass[own], shifts[[k]], pooled)
+                # A column whose values in this group are all the same stays constant, as it is without gaps.
+                free = ~(start.group(k).constant & (seen[k] > 1))[varies]
+                shifts[k], scatters[k] = shift[0] * free, scatter * np.outer(free, free)
     means, roots = start.means.copy(), np.zeros((len(scatters), len(varies), x.shape[1]))
     means[:, varies] += shifts * sd
     for root, own in zip(roots, scatters, strict=True):
         squares, axes = np.linalg.eigh(own * (start.weights.sum() / start.total))
-        root[:, varies] = (axes * np.sqrt(squares * (squares > 1e-14 * squares[-1]))).T * sd
+        root[:, varies] = (axes * np.sqrt(squares * (squares > 1e-14 * squares[-1]))).T * sd * (own.diagonal() > 0)
     return replace(start, means=means, roots=tuple(roots))
 
 
-def _observed_means(
+def _first_fills(
     values: np.ndarray, missing: np.ndarray, codes: np.ndarray, seen: np.ndarray, weights: np.ndarray | None
 ) -> np.ndarray:
-    """Each group's mean of the values that it has; where it has none, that of all the groups."""
+    """Each group's mean of the values that it has; where it has none, that of all the groups.
+
+    The latter also serves where no group has two values, lest the column seem to separate the groups perfectly.
+    """
     origin = np.nan_to_num(values[missing.argmin(axis=0), np.arange(values.shape[1])])  # keeps a constant exact
     sums = group_sums(np.where(missing, 0, values - origin), codes, len(seen), weights)
-    overall = sums.sum(axis=0) / seen.sum(axis=0).clip(1e-300)
-    return origin + np.where(seen > 0, sums / seen.clip(1e-300), overall)
+    totals = (seen if weights is None else group_sums(1.0 - missing, codes, len(seen), weights)).clip(1e-300)
+    return origin + np.where((seen > 0) & (seen.max(axis=0) > 1), sums / totals, sums.sum(axis=0) / totals.sum(axis=0))
 
 
 def _rounds(
     z: np.ndarray, missing: np.ndarray, codes: np.ndarray, mass: np.ndarray, means: np.ndarray, guess: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The means and the pooled scatter of standardised rows, starting from these `means` and a covariance `guess`.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The means, the pooled scatter and the steadied covariance of standardised rows, from these `means` and a `guess`.
 
-    The gaps are filled under a covariance that is pulled toward the guess, as if by p^2/(the rows that have any two
-    columns) further rows. That fades in a large sample, and keeps a small one from fitting its own fills.
+    The gaps are filled under a covariance that is pulled toward the guess. Each column is pulled as if by p^2/m further
+    rows, where m rows would have both of two columns that are seen as often as it is. That fades in a large sample. It
+    keeps a small one, or a column that is seldom seen, from fitting its own fills.
     """
     (n, p), totals = z.shape, np.bincount(codes, mass, len(means))[:, None]
-    total, gaps = totals.sum(), mass @ missing.mean(axis=1) / totals.sum()
-    prior = p * p / max(total * (1 - gaps) ** 2, 1)
-    blocks = [(rows, list(batches(missing[rows]))) for rows in row_blocks(n, 4 * p + int((gaps * p) ** 2), least=p)]
+    total = totals.sum()
+    shares = mass @ ~missing / total
+    further = p * p / (total * shares**2).clip(1)
+    prior, divisor = guess * np.sqrt(np.outer(further, further)), np.sqrt(np.outer(total + further, total + further))
+    width = 4 * p + int((p - shares.sum()) ** 2)
+    blocks = [(rows, list(batches(missing[rows]))) for rows in row_blocks(n, width, least=p)]
     covariance = guess
 
     def expect(block: tuple[slice, list]) -> tuple[np.ndarray, np.ndarray]:
@@ -97,14 +107,14 @@ def _rounds(
         return group_sums(r, codes[rows], len(means), weights), (r.T * weights) @ r + spread.reshape(p, p)
 
     for _ in range(_MOST_ROUNDS):
-        precision = np.linalg.inv(covariance)
+        precision = np.linalg.inv(covariance + _RIDGE * np.eye(p))
         sums, cross = map(sum, zip(*in_parallel(expect, blocks), strict=True))
         drift = sums / totals.clip(1e-300)
         means, scatter, former = means + drift, cross - drift.T @ sums, covariance
-        covariance = (scatter + prior * guess) / (total + prior)
+        covariance = (scatter + prior) / divisor
         if max(np.abs(drift).max(), np.abs(covariance - former).max()) * np.sqrt(total) < _SETTLED:
             break
-    return means, scatter
+    return means, scatter, covariance
 
 
 def completed(x: Columns, codes: np.ndarray, moments: Moments) -> Columns:

@@ -260,7 +260,9 @@ def _typical_row(x: Columns) -> np.ndarray:
 
 def residuals(block: np.ndarray, means: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Subtract from each row its group's mean, in place."""
-    block -= means if len(means) == 1 else means.T.take(codes, axis=1).T
+    if len(means) > 1:  # gathered in the block's own layout
+        means = means.take(codes, axis=0) if block.flags.c_contiguous else means.T.take(codes, axis=1).T
+    block -= means
     return block
 
 

@@ -101,9 +101,11 @@ class SampleRule(Rule):
         method = replace(method, method=method.method.settled(moments))
         prior = _prior(asked, rows, moments)
         warn_of_constant_columns(moments, blueprint)
-        if method.needs_rows(moments, rows.origin.by is not None):
-            purpose = "select= with by, or among so many columns," if method.needs_only_moments else method.title
-            model, columns = unwrapped(method.fit(rows.sample(purpose)))
+        if method.needs_rows(moments, rows.origin.by is not None or bool(rows.origin.gaps)):
+            selecting = "select= with by or gaps, or among so many columns,"
+            model, columns = unwrapped(
+                method.fit(rows.sample(selecting if method.needs_only_moments else method.title))
+            )
         else:
             model, columns = unwrapped(method.from_moments(moments, groups.levels, blueprint))
         if columns is not None and not len(columns):

@@ -55,8 +55,8 @@ class Method(Protocol):
         """Whether it reads each group's scatter, and not just the pooled one."""
         return False
 
-    def needs_rows(self, moments: Moments, units: bool) -> bool:
-        """Whether `from_moments` falls short of `fit` for a sample that has these moments, and perhaps units."""
+    def needs_rows(self, moments: Moments, irregular: bool, /) -> bool:
+        """Whether `from_moments` falls short of `fit`, for a sample that is `irregular` if it has units or gaps."""
         return not self.needs_only_moments
 
     def from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Model:

@@ -202,3 +202,27 @@ def test_refusals(iris):
         with pytest.raises(PyldaError, match=message), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             call()
+
+
+@pytest.mark.parametrize("rule", [lda, qda])
+def test_columns_that_are_seldom_seen_do_not_fit_their_own_fills(rule, groups):
+    x, g = groups([1150, 1150], 10, apart=0.3)
+    fitted = np.arange(2300) % 1150 < 150
+    sparse = np.column_stack([x[fitted, :8], with_gaps(x[fitted, 8:], 0.94)])
+    fits = rule(sparse, g[fitted], na_action="use"), rule(x[fitted], g[fitted])
+    loss, least = (-np.log(fit.predict(x).posterior.to_numpy()[np.arange(2300), g])[~fitted].mean() for fit in fits)
+    assert loss < least + 0.15
+
+
+def test_one_value_in_each_group_does_not_separate_them(groups):
+    x, g = groups([30, 30], 4, apart=0.3)
+    x[np.arange(60) % 30 > 0, 3] = np.nan
+    new = np.column_stack([np.full((2, 3), np.nan), x[[0, 30], 3]])
+    assert lda(x, g, na_action="use").predict(new).posterior.max(axis=None) < 0.9
+
+
+def test_qda_refuses_a_singular_group_as_it_does_without_gaps(groups):
+    x, g = groups([30, 30], 3)
+    for column, message in (x[:, 0] + x[:, 1], "collinear"), (with_gaps(g * x[:, 0] ** 2), "constant"):
+        with pytest.raises(PyldaError, match=f"rank deficient.*{message}"):
+            qda(np.column_stack([x[:, :2], with_gaps(x[:, 2]), column]), g, na_action="use")
