@@ -81,7 +81,7 @@ class Regularising(Method):
     lambda_: float | None = None
 
     name = "rda"
-    weighted = takes_gaps = True
+    weighted = takes_gaps = plots_scores = True
 
     def __post_init__(self) -> None:
         for argument, value in ("gamma", self.gamma), ("lambda_", self.lambda_):
