@@ -1,5 +1,6 @@
 """The method that wraps every other: it chooses the columns, so that each refit chooses them again."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, TypeAlias
@@ -9,14 +10,16 @@ import pandas as pd
 
 from pylda.core.decision import BlockDensities, of_block
 from pylda.core.model import Model, Uninformed, unwrapped, widened
-from pylda.core.moments import Moments
+from pylda.core.moments import Moments, group_rows
 from pylda.core.rank import wholly_constant
 from pylda.data import Blueprint, Sample
 from pylda.errors import PyldaError, counted, listing
+from pylda.methods.judged_rows import FOLDS
 from pylda.methods.method import Method, as_understood, fit_model
+from pylda.methods.splits import inner_folds
 from pylda.methods.tempering import Tempering, tempering
 from pylda.selection.selectors import Selector, read_selector
-from pylda.selection.units import unit_moments
+from pylda.selection.units import moments_for_selection, unit_moments
 
 _MOST_CHOICES_KEPT = 256
 
@@ -67,21 +70,21 @@ class Choosing(Method):
         ]
 
     def columns(self, moments: Moments, blueprint: Blueprint, sample: Sample | None = None) -> np.ndarray | None:
-        """The positions of the columns to fit; None for all. If the `sample` has units, their means decide."""
+        """The positions of the columns to fit; None for all. A `sample` adds what it has of units and gaps."""
         columns = varying_columns(moments)
         if self.selector is None or (columns is not None and not len(columns)):
             return columns
-        evidence = moments if sample is None or sample.units is None else unit_moments(sample)
+        evidence = moments_for_selection(sample) if sample is not None and _irregular(sample) else moments
         chosen = self.selector.choose(evidence.narrowed(columns), blueprint.narrowed(columns))
         return chosen if columns is None else columns[chosen]
 
-    def needs_rows(self, moments: Moments, units: bool) -> bool:
-        selects_by_rows = self.selector is not None and (units or (self.tempers and _wide(moments)))
-        return selects_by_rows or self.method.needs_rows(moments, units)
+    def needs_rows(self, moments: Moments, irregular: bool) -> bool:
+        selects_by_rows = self.selector is not None and (irregular or (self.tempers and _wide(moments)))
+        return selects_by_rows or self.method.needs_rows(moments, irregular)
 
     def fit(self, sample: Sample) -> Model:
         moments = sample.moments(self.separate)
-        if not self.needs_rows(moments, sample.units is not None):
+        if not self.needs_rows(moments, _irregular(sample)):
             return self.from_moments(moments, sample.levels, sample.blueprint)
         if (columns := self.columns(moments, sample.blueprint, sample)) is None:
             return fit_model(self.method, sample)
@@ -127,11 +130,11 @@ class Choosing(Method):
     def _left_out_selecting(
         self, selector: Selector, model: Model, sample: Sample, moments: Moments
     ) -> BlockDensities | None:
-        """Select without each row, and give the rows that agree on the columns to the method's own closed form."""
+        """Select without each row, or its fold. The rows that agree on the columns share the method's closed form."""
         plain, varying = Choosing(self.method), np.flatnonzero(~wholly_constant(moments))
-        choices = selector.choose_each(moments.narrowed(varying).normalised(), sample.blueprint.narrowed(varying))
+        without_each = selector.choose_each(moments.narrowed(varying).normalised(), sample.blueprint.narrowed(varying))
         inner, used = unwrapped(model)
-        if choices is None or used is None or not len(used):
+        if without_each is None or used is None or not len(used):
             return None
         if plain.left_out(inner, sample.narrowed(used), moments.narrowed(used)) is None:
             return None
@@ -148,22 +151,34 @@ class Choosing(Method):
             except PyldaError:  # the refit will say why
                 return None
 
-        def densities(x: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
-            at = np.arange(rows.start, rows.start + len(x)) if isinstance(rows, slice) else rows
+        whole = sample.counts.sum() == moments.total  # and not one chunk, whose rows are too many to need tempering
+        needed, of_folds = self._tempering(inner, sample, len(used)) if whole else None, []
+        if whole and selector.is_slow_for_each_row(moments):
+            fold, rests = inner_folds(sample.narrowed(varying), FOLDS)
+            of_folds = [selector.choose(rest.moments(False), rest.blueprint) for rest in rests]
+
+        def choices(x: np.ndarray, at: np.ndarray) -> Iterable[tuple[Sequence[int] | np.ndarray, np.ndarray]]:
+            if of_folds:
+                return zip(of_folds, group_rows(fold[at], len(of_folds)), strict=True)
             weights = np.ones(len(x))
             if sample.weights is not None and not sample.frequencies:
                 weights = sample.weights[at] * (moments.total / moments.weights.sum())
+            return without_each(x[:, varying], sample.codes[at], weights)
+
+        def densities(x: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
+            at = np.arange(rows.start, rows.start + len(x)) if isinstance(rows, slice) else rows
             found = np.full((len(x), len(sample.levels)), np.nan)
-            for chosen, members in choices(x[:, varying], sample.codes[at], weights):
+            for chosen, members in choices(x, at):
                 columns = np.sort(varying[chosen])
-                if (left_out := closed_form(tuple(columns.tolist()))) is not None:
+                if len(members) and (left_out := closed_form(tuple(columns.tolist()))) is not None:
                     found[members] = left_out(x[np.ix_(members, columns)], at[members])
             return found * needed.factor if needed else found
 
-        needed = None  # Chunks have too many rows to need it.
-        if sample.counts.sum() == moments.total:
-            needed = self._tempering(inner, sample, len(used))
         return densities
+
+
+def _irregular(sample: Sample) -> bool:
+    return sample.units is not None or sample.gaps
 
 
 def _wide(moments: Moments) -> bool:

@@ -5,6 +5,7 @@ that most lowers Bhattacharyya's bound on the error: the sum over pairs of sqrt(
 taken as independent.
 """
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -34,12 +35,11 @@ def serving_every_pair(
     moments: Moments, candidates: CandidateTerms, cases: LeftOutCases, ranked: np.ndarray, count: int
 ) -> np.ndarray:
     """For each sample, `count` of the terms in its row of `ranked`, in that order."""
-    groups = np.count_nonzero(moments.counts)
-    if groups < 3 or count >= ranked.shape[1]:
+    pairs = math.comb(np.count_nonzero(moments.counts), 2)
+    if pairs < 2 or count >= min(ranked.shape[1], _MOST_DISTANCES // pairs):
         return ranked[:, :count]
-    pairs = groups * (groups - 1) // 2
-    ranked = ranked[:, : max(count, _MOST_DISTANCES // pairs)]
-    blocks = row_blocks(len(ranked), pairs * ranked.shape[1], least=1)
+    ranked = ranked[:, : _MOST_DISTANCES // pairs]
+    blocks = row_blocks(len(ranked), 8 * pairs * ranked.shape[1], least=1)
     return np.vstack([_greedy(moments, candidates, cases.take(at), ranked[at], count) for at in blocks])
 
 
@@ -47,9 +47,9 @@ def _greedy(
     moments: Moments, candidates: CandidateTerms, cases: LeftOutCases, ranked: np.ndarray, count: int
 ) -> np.ndarray:
     terms, samples = np.flatnonzero(np.bincount(ranked.ravel())), np.arange(len(ranked))
-    distances, log_bounds = _pair_distances(moments, candidates, cases, terms)
+    exponents, log_bounds = _bound_exponents(moments, candidates, cases, terms)
     places = np.searchsorted(terms, ranked)
-    gains, waiting = -np.expm1(distances / -8), np.zeros((len(ranked), len(terms)), bool)
+    changes, waiting = np.expm1(exponents), np.zeros((len(ranked), len(terms)), bool)
     waiting[samples[:, None], places] = True
     margins = {
         at: np.searchsorted(terms, list(candidates.margins[terms[at]]))
@@ -58,9 +58,9 @@ def _greedy(
     best = places[:, 0]
     waiting[samples, best] = False
     for _ in range(count - 1):
-        log_bounds -= distances[samples, :, best] / 8
+        log_bounds += exponents[samples, :, best]
         bounds = np.exp(log_bounds - log_bounds.max(axis=1, keepdims=True))
-        scores = np.where(waiting, (bounds[:, None] @ gains)[:, 0], -1)
+        scores = np.where(waiting, -(bounds[:, None] @ changes)[:, 0], -1)
         for at, needed in margins.items():
             scores[waiting[:, needed].any(axis=1), at] = -1
         best = (scores >= scores.max(axis=1, keepdims=True) * (1 - 1e-10)).argmax(axis=1)
@@ -68,10 +68,10 @@ def _greedy(
     return ranked[~np.take_along_axis(waiting, places, axis=1)].reshape(-1, count)
 
 
-def _pair_distances(
+def _bound_exponents(
     moments: Moments, candidates: CandidateTerms, cases: LeftOutCases, terms: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """D² for each sample, pair and term, less what noise would give; and the log of each pair's sqrt(n₁n₂)."""
+    """-D²/8 for each sample, pair and term, D² being less what noise would give; and each pair's log sqrt(n₁n₂)."""
     present, widths = np.flatnonzero(moments.counts), candidates.widths[terms]
     starts, own = widths.cumsum() - widths, cases.codes[:, None] == present
     columns = np.arange(widths.sum()) + np.repeat(candidates.starts[terms] - starts, widths)
@@ -89,10 +89,14 @@ def _pair_distances(
     sizes, counts = moments.weights[present] - own * weights, moments.counts[present] - own * (weights > 0)
     means = z[: len(present)] - (own * weights / sizes)[:, :, None] * residuals
     lost = residuals * np.sqrt(weights * (1 + (own * weights / sizes).sum(axis=1, keepdims=True)))[:, None]
-    first, second = np.triu_indices(len(present), 1)
-    gaps = means[:, first] - means[:, second]
     by_term = partial(np.add.reduceat, indices=starts, axis=2) if len(columns) > len(terms) else np.asarray
-    distances = by_term(gaps**2) + by_term(gaps * lost) ** 2 / (1 - by_term(lost**2))
-    distances *= sizes.sum(axis=1)[:, None, None]
-    distances -= (1 / counts[:, first] + 1 / counts[:, second])[:, :, None] * ranks
-    return distances.clip(0), np.log(sizes[:, first] * sizes[:, second]) / 2
+    root = np.sqrt(1 - by_term(lost**2))
+    means += (by_term(means * lost) / (root * (1 + root))).repeat(widths, axis=2) * lost  # whitened by what is left
+    means *= np.sqrt(sizes.sum(axis=1) / 8)[:, None, None]
+
+    first, second = np.triu_indices(len(present), 1)
+    gaps = means.take(first, axis=1)
+    gaps -= means.take(second, axis=1)
+    noise = ((1 / counts[:, first] + 1 / counts[:, second]) / 8)[:, :, None] * (ranks if widths.max() > 1 else 1)
+    exponents = np.subtract(noise, found := by_term(np.square(gaps, out=gaps)), out=found)
+    return np.minimum(exponents, 0, out=exponents), np.log(sizes[:, first] * sizes[:, second]) / 2

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from pylda.core.manova import between_root
-from pylda.core.moments import Moments, group_rows
+from pylda.core.moments import Moments
 from pylda.core.rank import mean_gaps, wholly_constant
 from pylda.core.whitening import squared_norms
 from pylda.data import Blueprint
@@ -26,6 +26,8 @@ Choices: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], Iterator[tup
 _SearchEach: TypeAlias = Callable[[ChosenTerms, LeftOutCases], Iterator[tuple[Sequence[int], np.ndarray]]]
 
 _MOST_LEVERAGE = 0.999
+# Without each row, every pair of groups is weighed again in every column: rows x columns x groups^2 steps.
+_MANY_GROUPS, _MUCH_WORK = 10, 1e8
 _DIRECTIONS: dict[str, Direction] = {"forward": "forward", "backward": "backward", "stepwise": "both"}
 
 
@@ -44,6 +46,10 @@ class Selector(ABC):
     @abstractmethod
     def choose_each(self, moments: Moments, blueprint: Blueprint) -> Choices | None:
         """The choices without each row in turn, if there is a quicker way than to choose again. Rows may be missing."""
+
+    def is_slow_for_each_row(self, moments: Moments) -> bool:
+        """Whether `choose_each` would take so long that leave-one-out should choose without each fold instead."""
+        return False
 
     def choose(self, moments: Moments, blueprint: Blueprint) -> np.ndarray:
         """The positions of the chosen columns."""
@@ -114,13 +120,19 @@ class HighestF(Selector):
         best = serving_every_pair(moments, candidates, whole, ranked, self.count)[0]
         return _after_perfect(best.tolist(), moments, candidates)[: self.count]
 
+    def is_slow_for_each_row(self, moments: Moments) -> bool:
+        groups, p = moments.means.shape
+        return groups > _MANY_GROUPS and moments.total * p * groups**2 > _MUCH_WORK
+
     def choose_each(self, moments: Moments, blueprint: Blueprint) -> Choices | None:
         empty = ChosenTerms.empty(moments, candidates_of(blueprint))
 
         def best_each(subset: ChosenTerms, cases: LeftOutCases) -> Iterator[tuple[Sequence[int], np.ndarray]]:
             best = serving_every_pair(moments, subset.candidates, cases, ranking(subset), self.count)
-            choices, made = np.unique(np.sort(best), axis=0, return_inverse=True)
-            return zip(choices.tolist(), group_rows(made.ravel(), len(choices)), strict=True)
+            best = np.sort(best)
+            order = np.lexsort(best.T)
+            alike = np.split(order, np.flatnonzero(np.diff(best[order], axis=0).any(axis=1)) + 1)
+            return ((best[samples[0]].tolist(), samples) for samples in alike)
 
         return _without_each_row(moments, empty, best_each, jointly=len(empty.candidates) < len(moments.unit))
 
@@ -159,10 +171,7 @@ def _without_each_row(moments: Moments, empty: ChosenTerms, search_all: _SearchE
 
 def _after_perfect(terms: list[int], moments: Moments, candidates: CandidateTerms) -> list[int]:
     """Put first the terms that separate the groups perfectly. They have no F, and the method must judge them."""
-    perfect = (
-        np.searchsorted(candidates.starts, np.flatnonzero(moments.constant & ~wholly_constant(moments)), side="right")
-        - 1
-    )
+    perfect = candidates.starts.searchsorted(np.flatnonzero(moments.constant & ~wholly_constant(moments)), "right") - 1
     return list(dict.fromkeys([*perfect.tolist(), *terms]))
 
 

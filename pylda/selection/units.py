@@ -1,4 +1,4 @@
-"""The means of a sample's units, which are independent where its rows are not."""
+"""The independent cases that tests and selection read: the means of any units, and gaps filled without the groups."""
 
 from dataclasses import replace
 
@@ -32,6 +32,19 @@ def unit_means(sample: Sample) -> Sample:
 def unit_moments(sample: Sample, separate: bool = False) -> Moments:
     """The group moments of the `unit_means`."""
     return replace(unit_means(sample).moments(separate), precision=sample.x.precision)
+
+
+def filled_as_one_group(sample: Sample) -> Sample:
+    """Each gap at its expected value given the row's other values, were all the rows of one group."""
+    if not sample.gaps:
+        return sample
+    filled = replace(sample, codes=np.zeros_like(sample.codes), levels=sample.levels[:1]).filled()
+    return replace(filled, codes=sample.codes, levels=sample.levels)
+
+
+def moments_for_selection(sample: Sample) -> Moments:
+    """EM's moments would count a gap as a value that agrees with its group, and so favour the emptiest columns."""
+    return replace(filled_as_one_group(unit_means(sample)).moments(False), precision=sample.x.precision)
 
 
 def is_crossed(sample: Sample) -> bool:

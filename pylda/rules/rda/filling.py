@@ -6,6 +6,7 @@ import numpy as np
 
 from pylda.core.columns import Columns
 from pylda.data import Sample
+from pylda.selection.units import filled_as_one_group
 
 _ROUNDS = 12
 
@@ -15,13 +16,10 @@ def has_room_for_em(sample: Sample) -> bool:
 
 
 def filled_blindly(sample: Sample) -> Sample:
-    """Each gap at its expected value given the row's other values, were all the rows of one group."""
-    if not sample.gaps:
-        return sample
-    if not has_room_for_em(sample):
+    """The sample with its gaps filled by EM or, if the columns are too many for that, from principal components."""
+    if sample.gaps and not has_room_for_em(sample):
         return replace(sample, x=Columns.of(_by_components(sample.x.block(), sample.weights)), gaps=False)
-    filled = replace(sample, codes=np.zeros_like(sample.codes), levels=sample.levels[:1]).filled()
-    return replace(filled, codes=sample.codes, levels=sample.levels)
+    return filled_as_one_group(sample)
 
 
 def _by_components(x: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

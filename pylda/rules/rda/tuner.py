@@ -131,8 +131,15 @@ class Tuner:
         found = self._search(replace(LINEAR, most=1))
         return found.log_loss * found.judged
 
-    def skewed(self) -> Transformation | None:
-        return choose_transformation(self.judged.x, self.judges[1]) if self.scope.transforming else None
+    def skewed(self, unfilled: Sample) -> Transformation | None:
+        """The transformation to try. A column of two values needs none, whatever has since filled its gaps."""
+        if not self.scope.transforming:
+            return None
+        x, (rows, weights) = self.judged.x, self.judges
+        if unfilled.gaps:
+            seen = unfilled.x.block(rows)
+            x = x * ((seen > np.fmin.reduce(seen)) & (seen < np.fmax.reduce(seen))).any(axis=0)
+        return choose_transformation(x, weights)
 
     def held_out(self, rows: np.ndarray, choice: Choice | None = None) -> np.ndarray:
         """Rows by groups: fitted rows' log densities under a choice, each held out alone or with its fold of units."""
@@ -173,12 +180,12 @@ class Tuner:
 
 def best_tuner(sample: Sample, scope: Scope) -> Tuner:
     """The search on the columns as they are or, if a linear rule does better so, with the skewed ones transformed."""
-    tuner = Tuner(sample, scope)
-    if (transformation := tuner.skewed()) is None:
+    tuner = Tuner(filled := filled_blindly(sample), scope)
+    if (transformation := tuner.skewed(sample)) is None:
         return tuner
     plain_loss, judges = tuner.linear_loss(), tuner.judges
-    tuner = Tuner(sample, scope, transformation, judges)  # one at a time, as each holds copies of wide data
-    return tuner if plain_loss - tuner.linear_loss() > _WORTH_OF_PLAIN_COLUMNS else Tuner(sample, scope, None, judges)
+    tuner = Tuner(filled, scope, transformation, judges)  # one at a time, as each holds copies of wide data
+    return tuner if plain_loss - tuner.linear_loss() > _WORTH_OF_PLAIN_COLUMNS else Tuner(filled, scope, None, judges)
 
 
 def tuned(sample: Sample, scope: Scope) -> Any:
@@ -188,7 +195,7 @@ def tuned(sample: Sample, scope: Scope) -> Any:
     filling from each row's own group would part the groups further than the search allowed for.
     """
     distinct = distinct_rows(sample)[0]
-    tuner = best_tuner(filled_blindly(distinct), scope)
+    tuner = best_tuner(distinct, scope)
     if sample.gaps and has_room_for_em(distinct):
         return Tuner(distinct, scope, tuner.transformation).model(tuner.choice, sample.counts)
     return tuner.model(tuner.choice, sample.counts)
@@ -214,7 +221,7 @@ def honest_left_out(sample: Sample, scope: Scope) -> BlockDensities:
 
     The means and covariances are then those of all the other rows. NaN marks a row that is its whole group.
     """
-    transformation = Tuner(sample, scope).skewed()
+    transformation = Tuner(sample, scope).skewed(sample)
     (fold, rests), eligible = inner_folds(sample, FOLDS), can_leave(sample)
     choices: dict[bool, list[tuple[np.ndarray, Choice]]] = {}
     model: Any

@@ -91,3 +91,10 @@ def test_wide_correlated_columns_fill_each_others_gaps():
     units = 10.0 ** rng.integers(-3, 4, 90)
     again = rda(x[59::-1] * units, g[59::-1], na_action="use").predict(x[60:] * units)
     np.testing.assert_allclose(again.posterior, found.posterior, atol=1e-6)
+
+
+def test_an_indicator_with_gaps_is_not_taken_for_a_skewed_column():
+    rng, g = np.random.default_rng(0), np.arange(400) % 2
+    x = np.column_stack([np.exp(1.5 * rng.normal(size=(400, 2)) + 2 * g[:, None]), rng.random(400) < 0.05])
+    x[::9, 2] = np.nan
+    assert rda(x, g, na_action="use").transformed == [0, 1]
