@@ -24,6 +24,7 @@ from pylda.methods.method import Method
 from pylda.rules.knn.few_votes import left_out_shares
 from pylda.rules.knn.vote_regions import vote_regions
 from pylda.rules.knn.votes import Voters
+from pylda.selection.units import unit_moments
 
 
 @explains_r_arguments
@@ -44,7 +45,8 @@ def knn_rule(
     formula, data, x, grouping, CV, subset, na_action, freq, weights, select
         As for `lda`: a formula and a frame, or a matrix and its grouping. Votes are counted, so `weights` are refused.
     k : int, optional
-        By default the square root of the number of rows, rounded down.
+        By default the square root of the number of rows, rounded down. With `by`, it is larger as far as the rows
+        of a unit are alike, since they then vote as one.
     metric : {"mahalanobis", "total", "standardized", "euclidean"}
         ``"mahalanobis"`` is by the covariance within groups, which is shrunk if there are fewer than about five rows
         for each column. ``"total"`` is by the covariance of all the rows together, and ``"standardized"`` by their
@@ -91,6 +93,7 @@ class NearestNeighbors(Method):
     metric: str = "mahalanobis"
     # Those of the whole sample. Over a refit's own, a left-out row would make the votes of its group count for more.
     proportions: tuple[float, ...] | None = None
+    total: int = 0  # its cases, from which a refit has the same default k
 
     name = "knn_rule"
     holds_rows = weighted = True
@@ -98,13 +101,9 @@ class NearestNeighbors(Method):
     def __post_init__(self) -> None:
         check_choice("metric", self.metric, (*METRICS, "total"))
 
-    @property
-    def title(self) -> str:
-        return f"Nearest-neighbour rule, k = {self.k}, by {self.metric} distance" if self.proportions else self.name
-
     def settled(self, moments: Moments) -> "NearestNeighbors":
-        k = math.isqrt(moments.total) if self.k is None else check_count("k", self.k, most=moments.total)
-        return replace(self, k=k, proportions=tuple(moments.counts / moments.total))
+        k = None if self.k is None else check_count("k", self.k, most=moments.total)
+        return replace(self, k=k, proportions=tuple(moments.counts / moments.total), total=moments.total)
 
     def fit(self, sample: Sample) -> Votes:
         if sample.weights is not None and not sample.frequencies:
@@ -115,7 +114,8 @@ class NearestNeighbors(Method):
         else:
             metric = Metric.learn("mahalanobis" if self.metric == "total" else self.metric, sample.x, sample.weights)
         voters = Voters(metric, rows, codes, len(sample.levels), sample.weights)
-        return Votes(voters, self.k or math.isqrt(sample.counts.sum()), np.array(self.proportions))
+        k = self.k or math.isqrt(int((self.total or sample.counts.sum()) * _design_effect(sample)))
+        return Votes(voters, k, np.array(self.proportions))
 
     def left_out(self, model: Votes, sample: Sample, moments: Moments) -> BlockDensities | None:
         voters, metric, p = model.voters, model.voters.metric, sample.x.shape[1]
@@ -135,6 +135,16 @@ class NearestNeighbors(Method):
             return model.as_densities(shares)
 
         return densities
+
+
+def _design_effect(sample: Sample) -> float:
+    """How many rows are worth one independent row, from how much of a column's variance the units' means keep."""
+    if sample.units is None:
+        return 1
+    rows, means = sample.moments(False), unit_moments(sample)
+    size, kept = rows.total / means.total, (means.sums_of_squares * rows.unit**2)[~rows.constant]
+    share = kept.mean() * rows.within_dof / means.within_dof if len(kept) and means.within_dof else 1
+    return float(np.clip(size * share, 1, size))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -172,6 +182,11 @@ class NearestNeighborRule(SampleRule):
         rows, voters = self.model.voters.rows, self.model.voters  # On one variable, every metric ranks the rows alike.
         freq = np.ones(len(rows)) if voters.freq is None else voters.freq
         return vote_regions(rows[:, 0], voters.codes, freq, voters.groups, self.k)
+
+    def _sections(self) -> list[Section]:
+        title = f"Nearest-neighbour rule, k = {self.k}, by {self.metric} distance"
+        heading, *rest = super()._sections()
+        return [Section(title + heading.title.removeprefix(self.method.title), ""), *rest]
 
     def _estimate_sections(self) -> list[Section]:
         sections = [Section("Prior probabilities of groups:", self.prior)]

@@ -240,3 +240,13 @@ def test_regions_take_memory_in_proportion_to_the_rows():
 def test_the_printout_counts_the_dropped_rows():
     shown = str(knn_rule("Species ~ .", IRIS.assign(Species=IRIS.Species.mask(IRIS.index < 2))))
     assert "(2 observations deleted due to missingness)" in shown and "48" in shown.partition("Counts:")[2]
+
+
+def test_the_default_k_grows_as_far_as_the_rows_of_a_unit_are_alike():
+    rng, unit = np.random.default_rng(0), np.arange(16).repeat(25)
+    alike, apart = rng.normal(size=(16, 3))[unit] + rng.normal(0, 0.01, (400, 3)), rng.normal(size=(400, 3))
+    rule = knn_rule(alike, unit % 2, by=unit)
+    assert 98 <= rule.k <= 100  # the rows of four of the sixteen units
+    assert f"k = {rule.k}," in str(rule)
+    assert knn_rule(alike, unit % 2).k == 20 <= knn_rule(apart, unit % 2, by=unit).k < 28
+    assert knn_rule(alike, unit % 2, k=5, by=unit).k == 5
