@@ -19,6 +19,7 @@ from pylda.methods.splits import inner_folds, with_copies
 _LEAST_GAIN = 2.0
 # The folds are skipped if a lucky choice of columns could not lower the mean log loss by this much.
 _NEGLIGIBLE = 0.01
+_MANY_CASES = 60
 
 
 class Tempering(NamedTuple):
@@ -34,13 +35,14 @@ def judged_by_folds(
     measure: Callable[[Any, np.ndarray], np.ndarray] = log_densities,
     candidates: int = 1,
     most: int = MOST_ROWS,
+    folds: int = FOLDS,
 ) -> Judge:
     """The judge of what `measure` reads from each refit for its held-out rows: candidates x rows x groups.
 
     Units, and the copies of a row, are held out whole. Where a refit fails, the prior decides.
     """
     sample = with_copies(sample)
-    (rows, weights), (fold, rests) = judged_rows(sample, most), inner_folds(sample, FOLDS)
+    (rows, weights), (fold, rests) = judged_rows(sample, most), inner_folds(sample, folds)
     scores = np.zeros((candidates, len(sample.levels), len(rows)))
     for number, (model, error) in enumerate(refits(method, sample, rests)):
         if len(held := np.flatnonzero(fold[rows] == number)) and not error:
@@ -57,9 +59,13 @@ def tempering(method: Method, sample: Sample, chosen: int) -> Tempering | None:
     independent = len(np.unique(sample.units)) if sample.units is not None else len(sample.codes)
     if not 0 < chosen < p or (groups - 1) * chosen * (1 + np.log(p / chosen)) < _NEGLIGIBLE * independent:
         return None
-    judge = judged_by_folds(method, sample)
-    best = judge.shrunk_toward_prior(judge.blend(np.arange(1), *judge.alone()[:2], np.zeros(1), most=1))
-    gain = judge(judge.scores[0]).loss - judge.of_blend(best).loss
-    if best.weights[0] >= 1 or gain < min(_LEAST_GAIN, _NEGLIGIBLE * judge.weights.sum()):
+    # Half as many folds take half the time, and among enough cases they temper alike.
+    judge = judged_by_folds(method, sample, folds=FOLDS if method.tunes or independent < _MANY_CASES else FOLDS // 2)
+    best = judge.blend(np.arange(1), *judge.alone()[:2], np.zeros(1), most=1)
+    shrunk = judge.shrunk_toward_prior(best)
+    factor, gain = float(shrunk.weights[0]), judge(judge.scores[0]).loss - judge.of_blend(shrunk).loss
+    # A column that is lucky in the sample is lucky in every fold. So if it may be noise, the folds cannot clear it.
+    sound = factor > 0.99 * best.weights[0]
+    if factor >= 1 or (sound and gain < min(_LEAST_GAIN, _NEGLIGIBLE * judge.weights.sum())):
         return None
-    return Tempering(float(best.weights[0]), judge.held_out(best))
+    return Tempering(factor, judge.held_out(shrunk))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from pylda import dataset, fisher_rule, lda, load, lr_rule, qda, rda
+from pylda.methods.splits import deal
 
 TUNED = [rda, partial(lda, shrinkage="auto"), partial(qda, shrinkage="auto")]
 
@@ -66,3 +67,36 @@ def test_other_rules_are_not_sure_of_selected_noise(rule):
         for _ in range(8)
     ]
     assert np.mean(sureness) < 0.58
+
+
+def test_folds_do_not_clear_a_column_that_is_lucky_in_all_of_them():
+    g, sureness = np.arange(18) % 2, []
+    for seed in range(40):
+        x, new = np.random.default_rng(seed).normal(size=(2, 18, 40))
+        sureness.append(lda(x, g, select=3).predict(new).posterior.max(axis=1).mean())
+    assert np.mean(sureness) < 0.54
+    assert max(sureness) < 0.85
+
+
+@pytest.mark.parametrize("select", ["forward", 3])
+def test_gaps_do_not_favour_a_column_of_noise(select):
+    g, chosen = np.arange(60) % 2, []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(60, 9))
+        x[:, 0] += 2 * g
+        x[:, 5:][rng.random((60, 4)) < 0.6] = np.nan
+        chosen += lda(x, g, select=select, na_action="use").selected
+    times = np.bincount(chosen)
+    assert times[5:].sum() < 1.5 * times[1:5].sum()
+
+
+def test_among_very_many_groups_a_row_is_left_out_of_the_selection_with_its_fold():
+    rng, g = np.random.default_rng(0), np.arange(1200) % 60
+    x = rng.normal(size=(1200, 30))
+    fit = lda(x, g, select=4, CV=True)
+    fold = deal(fit.rows.sample("test"), 10)
+    for number in 0, 7:
+        columns = lda(x[fold != number], g[fold != number], select=4).selected
+        want = lda(x[:, columns], g, CV=True).posterior
+        np.testing.assert_allclose(fit.posterior[fold == number], want[fold == number], atol=1e-10)
