@@ -166,7 +166,7 @@ def map_design(
     total, lazy = Unusable(), is_dask(newdata)
 
     def on(chunk: object) -> T:
-        x, index, unusable = blueprint.design(chunk)
+        x, index, unusable = blueprint.design(chunk, gaps)
         if lazy:  # A partition is computed later, and knows nothing of the others.
             unusable.report(gaps, whole=False)
         else:

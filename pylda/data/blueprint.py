@@ -23,7 +23,7 @@ from pylda.inputs.frames import Frame, open_matrix
 from pylda.inputs.labels import label
 from pylda.inputs.newdata import open_newdata
 from pylda.inputs.types import Label
-from pylda.inputs.values import Matrix, Value, is_huge, is_missing, not_numbers, numbers, rises, rows_of
+from pylda.inputs.values import Matrix, Value, blank_rows, is_huge, is_missing, not_numbers, numbers, rises, rows_of
 
 Contrasts = Literal["indicators", "treatment", "polynomial"]
 
@@ -283,14 +283,16 @@ class Blueprint:
 
         The second is reported, and is an error if that leaves no row, unless rows with `gaps` will be allocated.
         """
-        x, index, unusable = self.design(newdata)
+        x, index, unusable = self.design(newdata, gaps)
         unusable.report(gaps)
         return x, index
 
-    def design(self, newdata: object) -> tuple[Columns, pd.Index, Unusable]:
+    def design(self, newdata: object, gaps: bool = False) -> tuple[Columns, pd.Index, Unusable]:
         """As `apply`, but it leaves the report to the caller."""
         frame, index = open_newdata(newdata, *self._names, self.named)
         values, unusable = self._values(frame, len(index)) if self.codings else ({}, Unusable(len(index)))
+        if gaps and values:
+            values = self._without_blank_rows(values, frame, len(index))
         parts: list[Part] = []
         for piece in self.pieces:
             parts += (
@@ -299,6 +301,21 @@ class Blueprint:
         if self.selection is not None:
             return Columns.join(parts, len(index)).narrowed(self.selection), index, unusable
         return Columns(tuple(parts), (len(index), len(self.columns))), index, unusable
+
+    def _without_blank_rows(self, values: dict[Expression, Value], frame: Frame, n: int) -> dict[Expression, Value]:
+        """In a row that lacks every column, ``is.na(x)`` is missing too, unless the fit has only such terms."""
+        rows = blank_rows(map(frame.missing, self._names[0]), n)
+        if not any(isinstance(piece, Run) for piece in self.pieces):
+            rows = rows[np.any([is_missing(value, rows) for value in values.values()], axis=0)]
+        if not len(rows):
+            return values
+        blank = np.isin(np.arange(n), rows)
+        return {
+            tree: value._replace(codes=np.where(blank, -1, value.codes))
+            if isinstance(value, Factor)
+            else np.where(blank, np.nan, rows_of(value).T).T
+            for tree, value in values.items()
+        }
 
     @np.errstate(all="ignore")
     def _values(self, frame: Frame, n: int) -> tuple[dict[Expression, Value], Unusable]:

@@ -49,7 +49,7 @@ def _numbers_rows(name: str, column: np.ndarray, groups: np.ndarray) -> bool:
         return True
     if any(word.removesuffix("s") in _MEASUREMENT_WORDS for word in _words(name)):
         return False
-    dense = float(np.nanmax(column)) - float(np.nanmin(column)) < len(column) * (3 if len(column) >= 50 else 1)
+    dense = float(np.nanmax(column)) - float(np.nanmin(column)) < 3 * len(column)
     counts = set(np.diff(values.astype(float)) / np.diff(present)) in ({1}, {-1})
     # The harm is done where the rows were numbered one group after another.
     by_group = np.count_nonzero(np.diff(groups[values.argsort()])) < len(np.unique(groups))

@@ -17,7 +17,7 @@ from pylda.data.blueprint import Blueprint
 from pylda.data.checks import Findings, check_response, check_spelling, is_partly_labelled
 from pylda.data.identifiers import columns_repeating, row_counters
 from pylda.data.privacy import fitted_only
-from pylda.data.reader import Reader
+from pylda.data.reader import Reader, check_length
 from pylda.data.request import Request
 from pylda.data.rows import Groups, Origin, RowLabels
 from pylda.data.sample import Sample, each_case
@@ -38,7 +38,7 @@ from pylda.formula.terms import Plan
 from pylda.inputs.alignment import shared_index
 from pylda.inputs.factors import Factor, as_factor, in_order, index_of, used_levels
 from pylda.inputs.frames import Frame, as_value
-from pylda.inputs.values import Value, is_missing, not_numbers, rows_of
+from pylda.inputs.values import Value, blank_rows, is_missing, not_numbers, rows_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,6 +192,9 @@ def model_frame(request: Request, reader: Reader, plan: Plan | None) -> ModelFra
     if (n := len(response.codes)) == 0:
         raise PyldaError("There are no rows")
     variables = _matrix_columns(request, reader, n) if plan is None else evaluate_terms(plan, reader, n)
+    if plan and variables.values and request.na_action == "use":
+        read = {name for tree in plan.variables if tree not in plan.removed for name in names_in(tree)}
+        variables = variables._replace(blank=blank_rows(map(reader.missing, read), n))
     required = {response.name or "grouping": response.codes < 0}
     reader.indexes += request.indexes.items()
     selected = None if request.subset is None else read_subset(request.subset, reader, n)
@@ -251,12 +254,15 @@ def _matrix_columns(request: Request, reader: Reader, n: int) -> Variables:
         raise PyldaError("There are no predictors: x has no columns")
     if reader.frame.length not in (None, n):
         raise PyldaError(f"x has {reader.frame.length:,} rows, but the grouping has {n:,} values")
+    labels: dict[str, Factor] = {}  # `learn` refuses these, unless they turn out to be the units.
     for item in reader.read_run(names, n, logicals=True):
         if isinstance(item, str):
-            if isinstance(value := reader.read(item), Factor):
-                raise not_numbers(value, "Leave it out of x, or use a formula to code it as a factor")
-            raise PyldaError(f"{item!r} must be one column")
-    return Variables([reader.numbers], {}, reader.numbers, {})
+            if not isinstance(value := reader.read(item), Factor):
+                raise PyldaError(f"{item!r} must be one column")
+            check_length(item, value, n)
+            labels[item] = value
+    gaps = {name: value.codes < 0 for name, value in labels.items()}
+    return Variables([reader.numbers], {**labels}, reader.numbers, gaps)
 
 
 def learn(model: ModelFrame, cases: int | None = None) -> tuple[Sample, Groups]:
@@ -264,6 +270,8 @@ def learn(model: ModelFrame, cases: int | None = None) -> tuple[Sample, Groups]:
 
     Too many levels are judged against the number of `cases`, which example rows cannot tell by themselves.
     """
+    if model.plan is None and (unread := list(model.variables.values.values())):
+        raise not_numbers(cast(Factor, unread[0]), "Leave it out of x, or use a formula to code it as a factor")
     _check_rows_left(model)
     kept, n = model.choice.kept, len(model.index)
     if cases is None and model.request.weighting == "freq" and model.weights is not None:

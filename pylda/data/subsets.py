@@ -1,5 +1,6 @@
 """Which rows a fit uses: those in the subset, less those with no weight or with a missing value."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
 from typing import NamedTuple
@@ -122,9 +123,9 @@ def _not_finite(runs: list[Numbers], n: int) -> np.ndarray:
 
 def missing_counts(runs: list[Numbers], gaps: dict[str, np.ndarray], rows: np.ndarray | None) -> dict[str, int]:
     """How many of these rows lack each variable that some lack, the worst first."""
-    counts = {name: int(of_rows(mask, rows).sum()) for name, mask in gaps.items()}
-    counts |= {name: int(np.isnan(of_rows(column, rows)).sum()) for name, column in each_column(runs)}
-    return {name: counts[name] for name in sorted(counts, key=lambda name: -counts[name]) if counts[name]}
+    counts = Counter({name: int(of_rows(mask, rows).sum()) for name, mask in gaps.items()})
+    counts |= Counter({name: int(np.isnan(of_rows(column, rows)).sum()) for name, column in each_column(runs)})
+    return dict(counts.most_common())
 
 
 def choose_rows(
@@ -140,7 +141,7 @@ def choose_rows(
     blocks = [np.atleast_2d(array[rows].T) for _, array in runs]
     absent = np.vstack([*map(np.isnan, blocks), *(mask[rows] for mask in gaps.values())])
     lacking, empty, infinite = np.zeros((3, len(odd)), bool)
-    lacking[rows], empty[rows] = absent.any(axis=0), absent.all(axis=0)
+    lacking[rows], empty[rows] = absent.any(axis=0), absent.all(axis=0) | np.isin(rows, variables.blank)
     infinite[rows] = np.any([np.isinf(block).any(axis=0) for block in blocks], axis=0)
     unusable, missing = unusable | empty, unusable | (empty if na_action == "use" else lacking)
 

@@ -24,12 +24,14 @@ class Variables(NamedTuple):
 
     `pieces` are the terms in order, with neighbouring columns of plain numbers as a list of arrays, and `values` the
     other terms' variables. For choosing rows, `numbers` lists every array and `gaps` where the rest are missing.
+    `blank` has the positions of rows that lack every column, if a term such as ``is.na(x)`` could hide that.
     """
 
     pieces: list[list[Numbers] | Interaction]
     values: dict[Expression, Value]
     numbers: list[Numbers]
     gaps: dict[str, np.ndarray]
+    blank: np.ndarray = np.empty(0, np.intp)
 
 
 def evaluate_response(plan: Plan, reader: Reader) -> Factor:

@@ -1,6 +1,6 @@
 """What an expression evaluates to: numbers, a factor or a matrix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -40,6 +40,15 @@ def is_missing(value: Value, rows: np.ndarray | slice = slice(None)) -> np.ndarr
     if isinstance(value, Factor):
         return array < 0
     return np.isnan(array).any(axis=1) if array.ndim == 2 else np.isnan(array)
+
+
+def blank_rows(missing: Iterable[np.ndarray], n: int) -> np.ndarray:
+    """The positions of the rows that every column lacks, given where each is missing. Constants are passed over."""
+    rows = np.arange(n)
+    for mask in missing:
+        if len(mask) == n and not len(rows := rows[mask[rows]]):
+            break
+    return rows
 
 
 def lookup(numbers: ArrayLike, factor: Factor) -> np.ndarray:

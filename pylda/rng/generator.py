@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pylda.errors import PyldaError, check_choice, check_count
+from pylda.inputs.arguments import read_flag
 from pylda.rng import arguments, splits
 from pylda.rng.normal import covariance_root, exactly_standard, standard_normals
 from pylda.rng.sampling import without_replacement
@@ -69,8 +70,7 @@ class RRandom:
         items = arguments.items(x)
         n = len(items)
         size = arguments.count("size", n if size is None else size)
-        if replace not in (True, False):
-            raise PyldaError(f"replace must be True or False, not {replace!r}")
+        replace = read_flag("replace", replace)
         if size > n and not (replace and n):
             advice = ". Draw fewer, or pass replace=True" if n else ""
             raise PyldaError(f"size is {size:,}, but x has only {n:,} items{advice}")
@@ -187,11 +187,8 @@ class RRandom:
         if strata is None:
             training = without_replacement(self._stream, n, int(n * prop))
         else:
-            y = (
-                arguments.outcome(strata, arguments.column(data, strata))
-                if isinstance(strata, str)
-                else arguments.outcome("strata", strata)
-            )
+            name, vector = (strata, arguments.column(data, strata)) if isinstance(strata, str) else ("strata", strata)
+            y = arguments.outcome(name, vector)
             if len(y.codes) != n:
                 raise PyldaError(f"strata has {len(y.codes):,} values, but data has {n:,} rows")
             pool = 0 if pool == 0 else arguments.share("pool", pool)

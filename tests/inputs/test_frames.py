@@ -299,6 +299,22 @@ def test_a_removed_columns_gaps_are_no_surprise_when_gaps_are_used(d):
     assert open_rows("y ~ . - x + log(x)", d, na_action="use").origin.gaps == 3
 
 
+@pytest.mark.parametrize("terms", ["x + z + is.na(x)", "log(x) + poly(z, 2) + is.na(x) + I(z %in% 1)"])
+def test_that_it_is_missing_is_no_value_of_a_blank_row(d, terms):
+    d.loc[d.index[:3], "x"] = d.loc[d.index[:1], "z"] = np.nan
+    rows = open_rows(f"y ~ {terms}", d, na_action="use")
+    assert (rows.origin.dropped, rows.origin.gaps) == (1, 2)
+    assert np.isnan(rows.blueprint.apply(d, gaps=True)[0].block()).all(axis=1).tolist() == [True] + [False] * 29
+    rows = open_rows("y ~ is.na(x)", d, na_action="use")
+    assert rows.origin.dropped == 0
+    assert rows.blueprint.apply(d, gaps=True)[0].block().sum() == 3
+
+
+def test_units_that_are_all_missing_are_named(d):
+    with pytest.raises(PyldaError, match="every value of 'k' is missing"):
+        open_rows("y ~ .", d, by=d.k * np.nan)
+
+
 def test_one_rank_is_not_a_row_counter(d):
     assert "a" in prepare("y ~ .", d.assign(a=d.x.rank(method="first"))).blueprint.variables
 
@@ -313,8 +329,7 @@ def test_units_given_as_a_vector_are_left_out_as_a_name_is(d, spell):
         assert "who" in open_rows("y ~ . + who", d, by=by).blueprint.variables
     assert open_rows("y ~ .", d).revised(". ~ . - x", {"by": "who"}, False).blueprint.variables == ("height",)
     assert "x" in open_rows("y ~ .", d, by=d.x > d.x.median()).blueprint.variables
-    if spell in (int, float):
-        assert open_rows(d[["x", "who"]], d.y, by=d.who).blueprint.variables == ("x",)
+    assert open_rows(d[["x", "who"]], d.y, by=d.who).blueprint.variables == ("x",)
 
 
 @pytest.mark.parametrize("argument", ["freq", "weights"])
