@@ -254,15 +254,15 @@ def _matrix_columns(request: Request, reader: Reader, n: int) -> Variables:
         raise PyldaError("There are no predictors: x has no columns")
     if reader.frame.length not in (None, n):
         raise PyldaError(f"x has {reader.frame.length:,} rows, but the grouping has {n:,} values")
-    labels: dict[str, Factor] = {}  # `learn` refuses these, unless they turn out to be the units.
+    found = Variables([reader.numbers], {}, reader.numbers, {})
     for item in reader.read_run(names, n, logicals=True):
         if isinstance(item, str):
             if not isinstance(value := reader.read(item), Factor):
                 raise PyldaError(f"{item!r} must be one column")
             check_length(item, value, n)
-            labels[item] = value
-    gaps = {name: value.codes < 0 for name, value in labels.items()}
-    return Variables([reader.numbers], {**labels}, reader.numbers, gaps)
+            # `learn` refuses these labels, unless they turn out to be the units.
+            found.values[item], found.gaps[item] = value, value.codes < 0
+    return found
 
 
 def learn(model: ModelFrame, cases: int | None = None) -> tuple[Sample, Groups]:
