@@ -65,6 +65,13 @@ def test_selection_reads_the_units_means_of_the_values_that_they_have():
     assert lda(x, G, by=units, na_action="use", select="stepwise").selected == expected.selected
 
 
+def test_stepwise_chooses_among_gappy_noise_as_its_fit_does():
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame(rng.normal(size=(150, 12))).add_prefix("noise")
+    found = stepwise(X.join(noise.mask(rng.random(noise.shape) < 0.4)), G, na_action="use")
+    assert set(found.selected) == set(found.fit.selected)
+
+
 def test_few_units_and_a_column_that_is_the_same_in_each():
     few = summary(lda(X, G, by=np.arange(150) // 25))
     assert few.manova.p_value.isna().all() and few.univariate.df2.tolist() == [3] * 4
