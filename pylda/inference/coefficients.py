@@ -10,19 +10,17 @@ from pylda.rules.normal.linear import LDA
 from pylda.rules.normal.quadratic import QDA
 
 
-def covariance_root(fit: LDA) -> np.ndarray:
-    """A root of the within-group covariance: the robust one for a robust fit, and never a shrunk one."""
-    model, moments = fit.model, fit.moments
-    if fit.options().method in ("moment", "mle"):
-        return moments.root / np.sqrt(model.dof)
-    # The whitening is a pseudo-inverse on standardised columns, so it is undone on them too.
-    spread = np.sqrt(moments.sums_of_squares)
-    return np.linalg.pinv(model.whitening.matrix * spread[:, None]) * spread
-
-
 def standardized_and_structure(fit: LDA) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients of standardised variables, and each variable's within-group correlation with each axis."""
-    root, scaling = covariance_root(fit), fit.axes.scaling[:, : fit.axes.rank]
+    """The coefficients of standardised variables, and each variable's within-group correlation with each axis.
+
+    The covariance is the robust one for a robust fit, and never a shrunk one.
+    """
+    if fit.options().method in ("moment", "mle"):
+        root = fit.moments.root / np.sqrt(fit.model.dof)
+    else:  # The whitening is a pseudo-inverse on standardised columns, so it is undone on them too.
+        spread = np.sqrt(fit.moments.sums_of_squares)
+        root = np.linalg.pinv(fit.model.whitening.matrix * spread[:, None]) * spread
+    scaling = fit.axes.scaling[:, : fit.axes.rank]
     return scaling * np.sqrt(squared_norms(root.T))[:, None], structure(root, scaling)
 
 

@@ -29,7 +29,6 @@ from pylda.plots.results.metrics import plot_metrics
 from pylda.plots.results.series import plot_series
 from pylda.plots.results.tuning import plot_tuning
 from pylda.plots.style import PanelStyle, apply_frame, check_options
-from pylda.rules.rda.fit import RDA
 from pylda.series.bootstrap import SyntheticSeries
 
 
@@ -96,19 +95,18 @@ def plot(result: object, /, **options: object) -> Axes:
     )
 
 
-def _plot_rule(rule: Rule, most_paired: int, /, **options: Any) -> Axes:
+@plot.register(Rule)
+def _plot_rule(rule: Rule, /, **options: Any) -> Axes:
     """Scores, if the fit has its own, if they are asked for, or if it has too many variables to pair."""
     if fit := learnt(rule):
         asked = options.keys() & {"dimen", "newdata", "arrows", "regions", "nbins", "breaks", "type", "sep"}
+        most_paired = 2 if fit.asked.method.plots_scores else MOST_VARIABLES
         suits = fit.rows.in_memory and (fit.model.canonical() or len(fit.rows.blueprint.columns) > most_paired)
         if has_discriminants(fit) or asked or (suits and not options.keys() & {"variables", "densities"}):
             return plot_scores(fit, **options)
     return partimat(rule, **options)
 
 
-plot.register(Rule, lambda rule, **options: _plot_rule(rule, MOST_VARIABLES, **options))
-# Refitted to a pair of its variables, an rda would choose another model.
-plot.register(RDA, lambda fit, **options: _plot_rule(fit, 2, **options))
 plot.register(Summary, lambda report, **options: plot(report.fit, **options))
 
 
