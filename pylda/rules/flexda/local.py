@@ -21,13 +21,15 @@ _MOST_IN_CELL, _WITH_NEIGHBOURS = 550, 800
 
 @dataclass(frozen=True, eq=False)
 class Likeness:
-    """A constant plus a likeness of two rows, which falls with their distance once the ranks are times `scale`.
+    """A constant plus a likeness of two rows, which falls with their distance d.
 
+    That is the sum of `scale` times the differences in rank, each squared and over its `span` if it has one.
     A sharp kernel is exp(-d) of the city-block distance. It can follow a threshold in one column, as a tree does.
-    A `smooth` one is Matern's (1 + d) exp(-d) of the Euclidean distance, and follows oblique boundaries.
+    A `smooth` one is Matern's (1 + r) exp(-r) of the Euclidean distance r, and follows oblique boundaries.
     """
 
     scale: np.ndarray
+    span: np.ndarray
     smooth: bool
 
     def __call__(self, ranks: np.ndarray, others: np.ndarray | None = None, dtype: type = float) -> np.ndarray:
@@ -37,19 +39,17 @@ class Likeness:
         """
         from scipy.spatial.distance import cdist
 
-        a = np.multiply(ranks, self.scale, order="C")
-        b = a if others is None else np.multiply(others, self.scale, order="C")
-        if self.smooth:  # The product of these is the squared distance.
-            a = np.column_stack([a, squared_norms(a), np.ones(len(a))])
-            b = np.column_stack([-2 * b, np.ones(len(b)), squared_norms(b)])
+        squared, pair = self.span > 0, (ranks, ranks if others is None else others)
+        a, b = (np.multiply(each[:, ~squared], self.scale[~squared], order="C") for each in pair)
+        u, v = (each[:, squared] * np.sqrt(self.scale[squared] / self.span[squared]) for each in pair)
+        u = np.column_stack([u, squared_norms(u), np.ones(len(u))])
+        v = np.column_stack([-2 * v, np.ones(len(v)), squared_norms(v)])
         found: np.ndarray = np.empty((len(a), len(b)), dtype)
         for rows in row_blocks(len(a), 16 * len(b)):  # so that the work stays in the cache
             columns = slice(rows.stop if others is None else None)
-            if self.smooth:
-                d = np.sqrt(np.abs(a[rows] @ b[columns].T, dtype=dtype))
-                block = (1 + d) * np.exp(-d)
-            else:
-                block = np.exp(np.negative(cdist(a[rows], b[columns], "cityblock"), dtype=dtype))
+            d = u[rows] @ v[columns].T if squared.any() else 0
+            d = np.abs(d if squared.all() else d + cdist(a[rows], b[columns], "cityblock"), dtype=dtype)
+            block = (1 + np.sqrt(d, out=d)) * np.exp(-d) if self.smooth else np.exp(-d)
             block += 1
             found[rows, columns] = block
             if others is None:
@@ -58,16 +58,21 @@ class Likeness:
 
 
 def sharp_kernel(weights: np.ndarray, points: Points) -> Likeness:
-    """The columns have these relative weights, and the mean distance between two rows is 2."""
-    n = len(points)
-    mean_gaps = (2 * np.arange(n) - n + 1) @ np.sort(points.ranks, axis=0) * (2 / max(n, 1) ** 2)
-    return Likeness(2 * weights / max(weights @ mean_gaps, 1e-9), smooth=False)
+    """The columns have these relative weights, and the mean distance between two rows is 2.
+
+    In a column of two values, a difference equals its square over their span, which is many times quicker to sum.
+    """
+    n, steps = len(points), np.diff(np.sort(points.ranks, axis=0), axis=0)
+    below = np.arange(1, n)
+    mean_differences = below * (n - below) @ steps * (2 / max(n, 1) ** 2)
+    span = np.where(np.count_nonzero(steps, axis=0) == 1, steps.sum(axis=0), 0)
+    return Likeness(2 * weights / max(weights @ mean_differences, 1e-9), span, smooth=False)
 
 
 def smooth_kernel(points: Points) -> Likeness:
     """All the columns count alike, and the mean squared distance between two rows is 6."""
-    variances = points.ranks.var(axis=0)
-    return Likeness(np.full(len(variances), np.sqrt(3 / max(variances.sum(), 1e-18))), smooth=True)
+    ones = np.ones(points.ranks.shape[1])
+    return Likeness(ones * 3 / max(points.ranks.var(axis=0).sum(), 1e-18), ones, smooth=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +143,7 @@ def _cells(ranks: np.ndarray, kernel: Likeness) -> tuple[list[Cut], list[tuple[n
     """The cuts, and for each cell its own rows and its neighbours: those that lie least far beyond its cuts."""
     cuts: list[Cut] = []
     cells: list[tuple[np.ndarray, np.ndarray]] = []
-    scale = kernel.scale if kernel.smooth else np.sqrt(kernel.scale)
+    scale = np.sqrt(kernel.scale)
 
     def part(own: np.ndarray, others: np.ndarray, beyond: np.ndarray, most: int) -> int:
         nearest = beyond.round(12).argsort(kind="stable")

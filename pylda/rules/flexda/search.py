@@ -35,16 +35,16 @@ _SCOPE = Regularising().scope
 _RAMPS, _COARSE_RAMPS = 16, 4
 
 
-def ranked(sample: Sample, filled: Sample) -> tuple[Ranks, Points, np.ndarray]:
+def ranked(sample: Sample) -> tuple[Ranks, Points, np.ndarray]:
     """The columns' ranks, the distinct rows on that scale, and each row's position among them.
 
     Their order owes nothing to that of the sample, so neither does anything that thins or divides them.
     """
     x, weights, n = sample.x.block(), case_weights(sample), len(sample.codes)
     ranks = Ranks.of(x, weights)
-    on_ranks = filled_blindly(replace(sample, x=Columns.of(ranks.apply(x)), units=None))
-    places = deal(on_ranks, n)
-    folds = places % FOLDS if sample.units is None else deal(filled, FOLDS)
+    on_ranks = filled_blindly(replace(sample, x=Columns.of(ranks.apply(x))))
+    places = deal(replace(on_ranks, units=None), n)
+    folds = places % FOLDS if sample.units is None else deal(on_ranks, FOLDS)
     _, first, at = np.unique(places * FOLDS + folds, return_index=True, return_inverse=True)
     indicators = np.eye(len(sample.levels))[sample.codes[first]]
     totals, cases = np.bincount(at, weights), np.bincount(at, weights if sample.frequencies else None)
@@ -53,9 +53,10 @@ def ranked(sample: Sample, filled: Sample) -> tuple[Ranks, Points, np.ndarray]:
     return ranks, Points(distinct, targets, totals, 1 / cases, folds[first], sample.units is not None), at
 
 
-def _normal_part(sample: Sample, filled: Sample) -> tuple[Regularised, np.ndarray, tuple[np.ndarray, np.ndarray]]:
+def _normal_part(sample: Sample) -> tuple[Regularised, np.ndarray, tuple[np.ndarray, np.ndarray]]:
     """rda's model, each row's held-out log densities, and the rows that judged it, with their weights."""
-    tuner = best_tuner(filled, _SCOPE)
+    tuner = best_tuner(sample, _SCOPE)
+    filled = tuner.untransformed
     final = Tuner(sample, _SCOPE, tuner.transformation) if sample.gaps and has_room_for_em(sample) else tuner
     model, eligible = final.regularised(tuner.choice), can_leave(filled)
     found = np.empty((len(eligible), len(sample.levels)))
@@ -86,11 +87,10 @@ def _local_parts(
 def fit_flexible(whole: Sample) -> Flexible:
     """Fit the parts, and blend them. Of many rows, only the first half learns the weights, and the second judges."""
     sample, copy_of = distinct_rows(whole)
-    filled = filled_blindly(sample)
-    ranks, points, at = ranked(sample, filled)
+    ranks, points, at = ranked(sample)
     many, coarse = len(points) > MOST_UNDIVIDED, Ramps.of(ranks, _COARSE_RAMPS)
     jobs: list[Callable[[], Any]] = [
-        partial(_normal_part, sample, filled),
+        partial(_normal_part, sample),
         partial(fit_additive, Ramps.of(ranks, _RAMPS), points),
         partial(best_ridge, smooth_kernel(points), points),
         *(partial(relevance, coarse, points.take(points.halves == half)) for half in range(1 if many else 2)),
@@ -121,7 +121,7 @@ def honest_left_out(method: Method, sample: Sample) -> BlockDensities:
     The parts are then fitted to all the other rows. NaN marks a row that is its whole group.
     """
     (fold, rests), eligible = inner_folds(sample, FOLDS), can_leave(sample)
-    _, points, at = ranked(sample, sample)
+    _, points, at = ranked(sample)
     found = np.where(eligible[:, None], np.zeros(len(sample.levels)), np.nan)
     model: Any
     with progress(FOLDS, "fold") as bar:

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from pylda.rules.flexda import local
 from pylda.rules.flexda.additive import fit_additive
-from pylda.rules.flexda.local import Likeness, fit_local
+from pylda.rules.flexda.local import Likeness, fit_local, sharp_kernel
 from pylda.rules.flexda.ranks import Ramps, Ranks
 from pylda.rules.flexda.relevance import relevance
 from pylda.rules.flexda.ridge import Points, inverse_root
@@ -32,8 +32,13 @@ def without(points, row):
     return left.take(left.weights > 0)
 
 
+def kernel_of(scale, smooth):
+    return Likeness(np.array(scale, float), np.full(len(scale), float(smooth)), smooth)
+
+
 def plain_regression(kernel, points, at):
-    a, b = points.ranks * kernel.scale, at * kernel.scale
+    scale = np.sqrt(kernel.scale) if kernel.smooth else kernel.scale
+    a, b = points.ranks * scale, at * scale
 
     def gram(a, b):
         d = cdist(a, b, "euclidean" if kernel.smooth else "cityblock")
@@ -46,7 +51,7 @@ def plain_regression(kernel, points, at):
 @pytest.mark.parametrize("smooth", [False, True])
 @pytest.mark.parametrize("every", [1, 3])
 def test_a_kernels_held_out_values_equal_refits(scheme, smooth, every):
-    points, kernel = points_of(70, 3, scheme), Likeness(np.array([3.0, 1.0, 0.2]), smooth)
+    points, kernel = points_of(70, 3, scheme), kernel_of([3, 1, 0.2], smooth)
     wanted = np.arange(70) % every == 0
     part, held_out = fit_local(kernel, points, RIDGE, wanted)
     for row in np.flatnonzero(wanted):
@@ -78,7 +83,7 @@ def test_the_additive_parts_held_out_values_equal_refits(scheme, p):
 def test_each_of_many_rows_is_held_out_of_the_cell_that_predicts_it(monkeypatch, scheme):
     for name, size in ("MOST_UNDIVIDED", 50), ("_MOST_IN_CELL", 30), ("_WITH_NEIGHBOURS", 45):
         monkeypatch.setattr(local, name, size)
-    points, kernel = points_of(200, 2, scheme), Likeness(np.array([3.0, 1.0]), False)
+    points, kernel = points_of(200, 2, scheme), kernel_of([3, 1], False)
     part, held_out = fit_local(kernel, points, RIDGE, True)
     assert len(part.members) >= 7 and {len(members) for members in part.members} == {45}
     fitted = part.values(points.ranks, points.ranks)
@@ -91,10 +96,19 @@ def test_each_of_many_rows_is_held_out_of_the_cell_that_predicts_it(monkeypatch,
 
 
 def test_single_precision_keeps_four_digits():
-    points, kernel = points_of(450, 3), Likeness(np.array([3.0, 1.0, 0.2]), True)
+    points, kernel = points_of(450, 3), kernel_of([3, 1, 0.2], True)
     assert points.precision(RIDGE) is np.float32 and points.precision(1e-3) is np.float64
     found = fit_local(kernel, points, RIDGE, False)[0].values(points.ranks, points.ranks)
     np.testing.assert_allclose(found, plain_regression(kernel, points, points.ranks), atol=5e-4)
+
+
+def test_the_sharp_kernel_treats_columns_of_two_values_as_any_other():
+    points = points_of(50, 4)
+    points.ranks[:, 1:3] = np.where(points.ranks[:, 1:3] > [0, 0.3], 0.4, -0.1)
+    kernel = sharp_kernel(np.array([1.0, 2, 3, 4]), points)
+    distances = cdist(points.ranks, points.ranks, "cityblock", w=[1, 2, 3, 4])
+    assert kernel.span.tolist() == [0, 0.5, 0.5, 0]
+    np.testing.assert_allclose(kernel(points.ranks), 1 + np.exp(-2 * distances / distances.mean()))
 
 
 def test_the_inverse_root():
