@@ -17,11 +17,6 @@ _SETTLED, _MOST_ROUNDS = 2e-3, 300
 _RIDGE = 1e-9
 
 
-def observed_weights(x: Columns, codes: np.ndarray, groups: int, weights: np.ndarray | None = None) -> np.ndarray:
-    """How many rows of each group have each column, or their total weight."""
-    return group_sums(np.isfinite(x.block()).astype(float), codes, groups, weights)
-
-
 def expected_moments(
     x: Columns, codes: np.ndarray, groups: int, *, separate: bool, weights: np.ndarray | None, frequencies: bool
 ) -> Moments:

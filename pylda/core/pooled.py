@@ -115,6 +115,10 @@ class Projected(Pooled):
         return self.dimensions
 
     @property
+    def invertible(self) -> bool:
+        return True  # so that only a row that does have a gap is refused
+
+    @property
     def classification_functions(self) -> tuple[np.ndarray, np.ndarray]:
         return self.along.classification_functions
 

@@ -75,10 +75,13 @@ class Prediction(Result):
     __pandas_priority__ = 5000  # so that `y == prediction` asks too
     __array_ufunc__ = None
 
+    @internal
+    def skipped(self) -> pd.Series:
+        """Which rows have no results, where ``na_action="use"`` could give some."""
+        return pd.Series(np.isnan(self.decision.posterior[:, 0]) & self._skips_gaps)
+
     def _sections(self) -> list[Section]:
-        skipped = int(np.isnan(self.decision.posterior[:, 0]).sum())
-        note = f"({counted(skipped, 'row')} without results. na_action='use' allocates a row by the values that it has)"
-        return _sections(self) + ([Section("", note)] if skipped and self._skips_gaps else [])
+        return _sections(self, self.skipped())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,11 +114,13 @@ class ChunkedPrediction(Result):
     def _sections(self) -> list[Section]:
         if is_dask(self.class_):
             return [Section("", "A lazy prediction: call .compute() on a field, such as class_ or posterior.")]
-        return _sections(self)
+        return _sections(self, self._parts.join(Prediction.skipped))
 
 
-def _sections(result: Prediction | ChunkedPrediction) -> list[Section]:
+def _sections(result: Prediction | ChunkedPrediction, skipped: pd.Series) -> list[Section]:
     fields = {"$class": result.class_.to_frame("class"), "$posterior": result.posterior}
     if hasattr(result, "x"):
         fields["$x"] = result.x
-    return [Section(title, body, most_rows=20) for title, body in fields.items()]
+    count = int(skipped.sum())
+    note = f"({counted(count, 'row')} without results. na_action='use' allocates a row by any values that it has)"
+    return [Section(title, body, most_rows=20) for title, body in fields.items()] + [Section("", note)] * (count > 0)

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 
 from pylda.chunks import open_rows
-from pylda.core.expectation import observed_weights
-from pylda.core.moments import Moments
+from pylda.core.moments import Moments, group_sums
 from pylda.core.rank import wholly_constant
 from pylda.data import Blueprint, Rows
 from pylda.data.no_rows import Statistics
 from pylda.errors import PyldaError, listing, warn
-from pylda.fitting.call import row_options
+from pylda.fitting.call import options_of, row_options
 from pylda.methods.method import Method
 
 
@@ -49,14 +48,14 @@ def warn_of_constant_columns(moments: Moments, blueprint: Blueprint) -> None:
 def check_gaps(method: Method, rows: Rows) -> None:
     """Refuse ``na_action="use"`` where the method or the rows cannot bear it."""
     if not method.takes_gaps:
-        raise PyldaError(
-            f"na_action='use' is for rda, flexda, and an lda or qda that is not robust and has no pca, "
-            f"not for {method.title}"
-        )
-    # Among very many columns some group will lack one. That column then says nothing of that group.
-    if rows.origin.gaps and rows.in_memory and not method.tunes and np.greater(*rows.head().x.shape):
-        sample = rows.head()
-        groups, columns = np.nonzero(observed_weights(sample.x, sample.codes, len(sample.levels)) == 0)
+        what = "pca" if options_of(method).get("pca") else method.title
+        raise PyldaError(f"na_action='use' is for rda, flexda, and an lda or qda that is not robust, not for {what}")
+    if not rows.origin.gaps or not rows.in_memory or method.tunes:
+        return
+    sample = rows.head()
+    if len(sample.codes) > sample.x.shape[1]:  # Among more columns some group will lack one, and gets the overall mean.
+        seen = group_sums(1.0 - np.isnan(sample.x.block()), sample.codes, len(sample.levels), None)
+        groups, columns = np.nonzero(seen == 0)
         if len(groups):
             raise PyldaError(
                 f"group {listing(sample.levels[groups[:1]])} has no value of "

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal, NamedTuple, TypeAlias, TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from pylda.chunks import Parts, map_design
+from pylda.chunks import Parts, map_design, open_source
 from pylda.core.columns import Columns
 from pylda.core.decision import InfiniteValues, LogDensities, PriorAndCost, allocate, classify, densities_of, of_block
 from pylda.core.model import Model
@@ -120,7 +120,7 @@ class Rule(Result):
         self._refuse_dimen(options)
         densities, scorer = of_block(self._densities(options.method), self._with_gaps(options)), self._scorer(options)
         names, groups, prior_and_cost = self.blueprint.columns, self.groups, options.prior_and_cost
-        skips = not options.gaps and self._could_use_gaps()
+        skips = not options.gaps and options.method == "plug-in" and self._could_use_gaps()
 
         def work(x: Columns, labels: RowLabels) -> Prediction:
             return Prediction(classify(x, densities, prior_and_cost, names), groups, labels, scorer(x), skips)
@@ -156,7 +156,8 @@ class Rule(Result):
         """Apply `work` to the design of some rows: to all of them at once, or to each chunk."""
         if newdata is None:
             raise PyldaError("newdata is needed: this rule was not fitted to any rows")
-        return map_design(self.blueprint, newdata, partial(_despite_infinities, work, self.blueprint), gaps)
+        needs_one = not gaps and open_source(newdata) is None
+        return map_design(self.blueprint, newdata, partial(_despite_infinities, work, self.blueprint, needs_one), gaps)
 
     def save(self, path: str | os.PathLike[str], allow_rows: bool = False) -> None:
         """Write the fit to one JSON file, which `pylda.load` reads in this release or a later one.
@@ -223,14 +224,17 @@ def require_fit(purpose: str, given: object, kind: type[Kind]) -> Kind:
     return fit
 
 
-def _despite_infinities(work: RowWork[T], blueprint: Blueprint, x: Columns, labels: RowLabels) -> T:
-    """Take infinite values as missing, so that they do not cost the other rows. The work finds them at no cost."""
+def _despite_infinities(work: RowWork[T], blueprint: Blueprint, needs_one: bool, x: Columns, labels: RowLabels) -> T:
+    """Take infinite values as missing, so that they do not cost the other rows. The work finds them at no cost.
+
+    They are an error only in every row of a batch that `needs_one` finite row: it is whole, and gaps are not used.
+    """
     try:
         return work(x, labels)
     except InfiniteValues:
         values = x.block()
         rows = (infinite := np.isinf(values)).any(axis=1)
-        if rows.all():
+        if needs_one and rows.all():
             raise
     names, example = listing(blueprint.sources(np.flatnonzero(infinite.any(axis=0)))), labels.index[rows.argmax()]
     warn(f"{names} is infinite in {counted(int(rows.sum()), 'row')}, such as row {example}, and is taken as missing")
@@ -263,7 +267,7 @@ def predict(
     Parameters
     ----------
     fit : Rule
-        From `lda`, `qda` or one of the ``*_rule`` functions.
+        From `lda`, `qda`, `rda`, `flexda` or one of the ``*_rule`` functions.
     newdata : frame, dict, matrix or one case, optional
         Columns are matched by name where both sides have names. By default, the fitted rows.
     prior : sequence, dict, Series or "equal", optional
@@ -285,7 +289,7 @@ def predict(
     Returns
     -------
     Prediction
-        With `class_`, `posterior` and, for lda, the scores `x`.
+        With `class_`, `posterior` and, for lda and flexda, the scores `x`.
 
     Examples
     --------

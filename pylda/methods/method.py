@@ -20,7 +20,7 @@ class Method(Protocol):
     name: ClassVar[str]  # of the function that users call
     uses_prior: ClassVar[bool] = True  # otherwise the rule favours no group
     holds_rows: ClassVar[bool] = False  # whether its model is made of the rows themselves
-    plots_scores: ClassVar[bool] = False  # whether `plot` draws scores even for two variables, as no refit is this rule
+    plots_scores: ClassVar[bool] = False  # whether `plot` draws its scores, as a refit to two variables is another rule
 
     def fit(self, sample: Sample) -> Model:
         """Estimate the model. No column is wholly constant. A group without rows must get no density: -inf."""

@@ -173,3 +173,13 @@ def test_a_plain_cost_follows_the_order_of_the_levels(groups):
 def test_a_matrix_fit_takes_any_frame_by_position(groups, p):
     x, g = groups([50, 50], p)
     np.testing.assert_allclose(predict(lda(x, g), pl.DataFrame(x)).posterior, lda(x, g).posterior, atol=1e-12)
+
+
+def test_an_infinite_row_costs_no_other_chunk_and_its_other_values_can_be_used(iris):
+    fit = lda("Species ~ .", iris)
+    iris.loc[0, "Petal.Width"] = np.inf
+    with pytest.warns(PyldaWarning, match="infinite in 1 row"):
+        found = predict(fit, [iris[:1], iris[1:]])
+        assert found.class_.isna().tolist() == [True] + [False] * 149
+        assert "1 row without results. na_action='use'" in str(found)
+        assert predict(fit, iris[:1], na_action="use").class_.tolist() == ["setosa"]

@@ -20,13 +20,15 @@ from pylda.fitting.rule import Estimator, PredictOptions, joined
 from pylda.inputs.arguments import read_flag
 from pylda.methods.leave_one_out import leave_one_out
 from pylda.rules.normal.components import principal_components
-from pylda.rules.normal.methods import NormalMethod
-from pylda.rules.normal.typicality import Ranking, observed, typicality, typicality_left_out
+from pylda.rules.normal.options import NormalMethod
+from pylda.rules.normal.typicality import Ranking, observed, ranking, typicality, typicality_left_out
 
 # Each of MASS's approximations, and the estimator that it stands for.
 EXACT = {"predictive": "geisser", "debiased": "unbiased"}
 # Distances of a tuned fit are shrunk by at least this much, so that every refit has a covariance.
 LEAST_SHRINKAGE = 1e-3
+# With fewer degrees of freedom than this for each candidate, luck in a selection shows in Hotelling's tail.
+_ROWS_PER_CANDIDATE = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -71,6 +73,9 @@ class GaussianFit(SampleRule):
                     "with no pca, gaps, by or wide selection"
                 )
 
+    def _could_use_gaps(self) -> bool:
+        return True
+
     def _with_gaps(self, options: PredictOptions) -> LogDensities | None:
         if not options.gaps:
             return None
@@ -80,11 +85,12 @@ class GaussianFit(SampleRule):
             return self.model.log_densities_with_gaps
         # Collinear columns and principal components leave no inverse covariance, so each pattern of gaps is refitted.
         method, moments, levels, blueprint = self.options(), self.moments, self.groups.levels, self.blueprint
+        factor = self.model.tempering
 
         def refit(columns: np.ndarray) -> Model:
             if not method.needs_only_moments:
                 raise PyldaError(f"na_action='use' does not go with {method.title} and pca or collinear columns")
-            return method.from_moments(moments.narrowed(columns), levels, blueprint.narrowed(columns))
+            return method.from_moments(moments.narrowed(columns), levels, blueprint.narrowed(columns)).tempered(factor)
 
         return partial(by_marginals, refit)
 
@@ -141,7 +147,8 @@ class GaussianFit(SampleRule):
         1   0.000         0.0        0.0
         """
         self.require_sizes("typicality")
-        if not self.ordinary:
+        selects, candidates = self.method.selector is not None, len(self.rows.blueprint.columns)
+        if not self.ordinary or (selects and candidates * _ROWS_PER_CANDIDATE > self.moments.within_dof):
             return ranked_typicality(self, newdata, self._ranking)
         model, columns, levels, options = self.model, self.columns, self.groups.levels, self.options()
         if self.moments.total - len(levels) < len(self.blueprint.columns):
@@ -149,7 +156,7 @@ class GaussianFit(SampleRule):
         if newdata is not None:
             return for_each_group(self, newdata, partial(typicality, model))
         options.check_left_out(model, levels)
-        selects, used = self.method.selector is not None, slice(None) if columns is None else columns
+        used = slice(None) if columns is None else columns
 
         def closed_form(sample: Sample) -> BlockDensities | None:
             if selects:
@@ -168,7 +175,7 @@ class GaussianFit(SampleRule):
         options = self.options()
         if tuning := self.tuning:  # Refits that searched again would each measure on a scale of their own.
             options = replace(options, shrinkage=max(tuning.chosen["gamma"].iloc[0], LEAST_SHRINKAGE))
-        return Ranking.of(options, self.sample("typicality of a fit that is not ordinary"))
+        return ranking(self, options)
 
     @internal
     def opening_sections(self) -> list[Section]:

@@ -25,7 +25,8 @@ from pylda.fitting.rule import Estimator, PredictOptions, RowWork, require_fit
 from pylda.inputs.arguments import Seed
 from pylda.rules.normal import predictive
 from pylda.rules.normal.fit import GaussianFit, refuse_gaps
-from pylda.rules.normal.methods import POOLED_TOL, Estimate, Linear, NormalMethod, Shrinkage
+from pylda.rules.normal.methods import POOLED_TOL, Linear
+from pylda.rules.normal.options import Estimate, NormalMethod, Shrinkage
 from pylda.rules.normal.projection import expected_rows, nearest_centroid, project
 
 
@@ -170,7 +171,7 @@ class LDA(GaussianFit):
                 decision = classify(Columns.of(scores), densities, prior_and_cost, axis_names(len(axes.svd)))
             else:  # The scores are ours, so classes and posteriors can wait until they are read.
                 decision = nearest_centroid(scores, axes.centroids, prior_and_cost)
-            return Prediction(decision, groups, labels, (scores[:, :shown], axis_names(shown)), not gaps)
+            return Prediction(decision, groups, labels, (scores[:, :shown], axis_names(shown)), plain and not gaps)
 
         return work
 

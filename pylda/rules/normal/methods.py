@@ -1,12 +1,7 @@
 """Estimating normal groups, with one covariance or with one each. Every normal-theory rule and test starts here."""
 
-import math
-import numbers
-import sys
-from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,148 +16,15 @@ from pylda.core.rank import collinear_columns, marker_spread
 from pylda.core.separate import Separate, no_density, triangular_whitening
 from pylda.core.whitening import Whitening, whitening
 from pylda.data import Blueprint, Sample
-from pylda.errors import PyldaError, check_choice, counted, listing, warn
-from pylda.inputs.arguments import Seed, read_number, read_seed
-from pylda.methods.method import Method
-from pylda.rules.normal.components import check_pca, in_columns, on_components, principal_components
-from pylda.rules.normal.projection import project
-from pylda.rules.normal.robust import mve_moments, t_moments, with_trimmed_means
+from pylda.errors import PyldaError, counted, listing, warn
+from pylda.rules.normal.components import in_columns, on_components, principal_components
+from pylda.rules.normal.options import Estimate, NormalMethod, Shrinkage
+from pylda.rules.normal.robust import t_moments, with_trimmed_means
 from pylda.rules.normal.shrinkage import PooledLeftOut, SeparateLeftOut
 from pylda.rules.rda.tuner import LINEAR, honest_left_out, quadratic_scope, require_variation, tuned
 
-Estimate: TypeAlias = Literal["moment", "mle", "t", "mve"]
-Shrinkage: TypeAlias = float | Literal["auto"] | None
-
+__all__ = ["POOLED_TOL", "SEPARATE_TOL", "Estimate", "Linear", "NormalMethod", "Quadratic", "Shrinkage", "check_pooled"]
 POOLED_TOL, SEPARATE_TOL = 1e-4, 1e-7
-
-
-@dataclass(frozen=True)
-class NormalMethod(Method):
-    """The arguments of `lda` and `qda` that say how to estimate."""
-
-    method: Estimate = "moment"
-    nu: float = 5
-    tol: float = POOLED_TOL
-    shrinkage: Shrinkage = 0
-    seed: Seed | np.random.SeedSequence = None
-    pca: float | None = None
-
-    def __post_init__(self) -> None:
-        check_choice("method", self.method, ("moment", "mle", "t", "mve"))
-        read_number("nu", self.nu, math.nextafter(2, 3), sys.float_info.max, "a finite number above 2")
-        read_number("tol", self.tol, 0, math.nextafter(1, 0), "at least 0 and below 1")
-        if self.shrinkage is not None and not self.tunes:
-            read_number("shrinkage", self.shrinkage, 0, 1, "from 0 to 1, or 'auto'")
-        if self.pca is not None:
-            check_pca(self.pca)
-        if self.shrinkage and self.robust:
-            raise PyldaError(f"shrinkage goes with method 'moment' or 'mle', not {self.method!r}")
-        if isinstance(self.seed, numbers.Integral):
-            read_seed(self.seed)
-        elif self.method == "mve" or self.seed is not None:  # one draw, so that every refit is repeatable
-            object.__setattr__(self, "seed", self._drawn_seed())
-
-    def _drawn_seed(self) -> np.random.SeedSequence:
-        if isinstance(self.seed, np.random.SeedSequence):
-            return self.seed
-        return np.random.SeedSequence(int(read_seed(self.seed).integers(2**63)))
-
-    @property
-    def robust(self) -> bool:
-        return self.method in ("t", "mve")
-
-    @property
-    def tunes(self) -> bool:
-        return isinstance(self.shrinkage, str) and self.shrinkage == "auto"
-
-    @property
-    def fixed_shrinkage(self) -> float:
-        return 0.0 if isinstance(self.shrinkage, str) else float(self.shrinkage or 0)
-
-    @property
-    def needs_only_moments(self) -> bool:
-        return not self.robust and not self.tunes
-
-    @property
-    def weighted(self) -> bool:
-        return not self.robust
-
-    @property
-    def takes_gaps(self) -> bool:
-        return not self.robust and not self.pca
-
-    @property
-    def title(self) -> str:
-        return "shrinkage='auto'" if self.tunes else f"method={self.method!r}" if self.robust else self.name
-
-    def fit(self, sample: Sample) -> Any:
-        if not self.pca:
-            return self._fit(sample)
-        moments = sample.moments(self.separate)
-        if self.needs_only_moments:
-            return self.from_moments(moments, sample.levels, sample.blueprint)
-        axes = principal_components(moments, self.pca)
-        scores = Columns.of(project(sample.x, np.zeros(len(axes)), axes, sample.blueprint.columns))
-        model = self._fit(replace(sample, x=scores, blueprint=on_components(moments, axes)[1]))
-        return self._in_columns(model, moments.means + (model.means - moments.means @ axes) @ axes.T, axes)
-
-    def from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Any:
-        if not self.pca:
-            return self._from_moments(moments, levels, blueprint)
-        axes = principal_components(moments, self.pca)
-        scores, names = on_components(moments, axes)
-        return self._in_columns(self._from_moments(scores, levels, names), moments.means, axes)
-
-    def review(self, model: Any, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
-        if self.pca:
-            moments, blueprint = on_components(moments, principal_components(moments, self.pca))
-            if self.pca > (count := len(blueprint.columns)):
-                raise PyldaError(f"pca is {self.pca:g}, but the rows have only {counted(count, 'principal component')}")
-        self._review(model, moments, blueprint)
-
-    def left_out(self, model: Any, sample: Sample, moments: Moments) -> BlockDensities | None:
-        """With `pca`, every refit finds the components again, so there is no closed form."""
-        return None if self.pca else self._left_out(model, sample, moments)
-
-    @abstractmethod
-    def _fit(self, sample: Sample) -> Any:
-        """`fit`, to the columns as they are given. The next three likewise know nothing of `pca`."""
-
-    @abstractmethod
-    def _from_moments(self, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> Any: ...
-
-    @abstractmethod
-    def _left_out(self, model: Any, sample: Sample, moments: Moments) -> BlockDensities | None: ...
-
-    def _review(self, model: Any, moments: Moments, blueprint: Blueprint) -> None:
-        return
-
-    @abstractmethod
-    def _in_columns(self, model: Any, means: np.ndarray, axes: np.ndarray) -> Any:
-        """A model of the scores on these components, as one of the columns, with these means."""
-
-    def plain_normal(self) -> tuple[int, float] | None:
-        return None if self.shrinkage or self.robust or self.pca else (int(self.method != "mle"), self.tol)
-
-    def check_left_out(self, model: Any, levels: pd.Index) -> None:
-        """Refuse a model that cannot be estimated without one of its rows."""
-
-    def require_rows(self, model: Separate, levels: pd.Index, least: int, purpose: str) -> None:
-        if small := levels[model.counts < least].tolist():
-            remedy = "" if self.shrinkage else ": use fewer variables, lda or rda"
-            raise PyldaError(f"{purpose} needs {least} rows in each group, and {listing(small)} has fewer{remedy}")
-
-    def _shrunk_left_out(
-        self, kind: type[PooledLeftOut | SeparateLeftOut], model: Any, sample: Sample, moments: Moments
-    ) -> BlockDensities | None:
-        if self.fixed_shrinkage <= self.tol**2 or moments.constant.any() or moments.within_dof < 2:
-            return None
-        closed_form, codes = kind(model, moments), sample.codes
-        weights = None if sample.frequencies else sample.weights
-        return lambda x, rows: closed_form(x, codes[rows], np.ones(len(x)) if weights is None else weights[rows])
-
-    def _mve_moments(self, x: Columns, codes: np.ndarray, start: Moments, blueprint: Blueprint) -> Moments:
-        return mve_moments(x, codes, start, self.tol, np.random.default_rng(self._drawn_seed()), blueprint.sources)
 
 
 def relative_weights(sample: Sample, moments: Moments, rows: slice | np.ndarray) -> tuple[Moments, np.ndarray] | None:
@@ -173,6 +35,8 @@ def relative_weights(sample: Sample, moments: Moments, rows: slice | np.ndarray)
 @dataclass(frozen=True)
 class Linear(NormalMethod):
     """One covariance for all groups."""
+
+    tol: float = POOLED_TOL
 
     name = "lda"
 
@@ -197,13 +61,14 @@ class Linear(NormalMethod):
         if self.method == "t":
             estimates = t_moments(x, codes, moments, self.nu, self.tol)
             return self._pooled(moments, estimates, moments.total * (1 - 2 / self.nu))
-        if self.method == "mve":
-            core = self._mve_moments(x, codes, moments, sample.blueprint)
-            dof = core.total - int(np.count_nonzero(moments.counts))
-            return self._pooled(moments, with_trimmed_means(x, codes, core, self.tol), dof)
-        return self._from_moments(moments, sample.levels, sample.blueprint)
+        core = self._mve_moments(x, codes, moments, sample.blueprint)
+        dof = core.total - int(np.count_nonzero(moments.counts))
+        return self._pooled(moments, with_trimmed_means(x, codes, core, self.tol), dof)
 
-    def _review(self, model: Pooled, moments: Moments, blueprint: Blueprint) -> None:
+    def review(self, model: Pooled, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
+        super().review(model, moments, levels, blueprint)
+        if self.pca:
+            moments, blueprint = on_components(moments, principal_components(moments, self.pca))
         if self.tunes:
             return
         check_pooled(moments, blueprint)
@@ -270,8 +135,9 @@ class Quadratic(NormalMethod):
     def _in_columns(self, model: Separate, means: np.ndarray, axes: np.ndarray) -> Separate:
         return replace(model, means=means, whitenings=tuple(in_columns(own, axes) for own in model.whitenings))
 
-    def _estimate(self, moments: Moments, levels: pd.Index, blueprint: Blueprint, sample: Sample | None) -> Separate:
-        (groups, p), rows = moments.means.shape, None if self.needs_only_moments else sample
+    def _estimate(self, moments: Moments, levels: pd.Index, blueprint: Blueprint, rows: Sample | None) -> Separate:
+        """The `rows` are given for a robust fit."""
+        groups, p = moments.means.shape
         members = group_rows(rows.codes, groups) if rows else []
         if not self.shrinkage and moments.constant.any():
             check_pooled(moments, blueprint)

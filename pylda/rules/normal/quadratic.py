@@ -20,7 +20,8 @@ from pylda.fitting.rule import Estimator
 from pylda.inputs.arguments import Seed
 from pylda.rules.normal import predictive
 from pylda.rules.normal.fit import GaussianFit
-from pylda.rules.normal.methods import SEPARATE_TOL, Estimate, Quadratic, Shrinkage
+from pylda.rules.normal.methods import SEPARATE_TOL, Quadratic
+from pylda.rules.normal.options import Estimate, Shrinkage
 
 
 @explains_r_arguments

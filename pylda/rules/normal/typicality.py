@@ -5,23 +5,28 @@ held-out distances of the group's own rows, which needs no normal theory.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from pylda.core.decision import map_blocks
+from pylda.core.decision import map_blocks, of_block
 from pylda.core.downdating import linear_left_out, quadratic_distances_left_out
+from pylda.core.model import Model, unwrapped
 from pylda.core.moments import group_rows
 from pylda.core.pooled import Pooled
+from pylda.core.rank import wholly_constant
 from pylda.core.separate import Separate
 from pylda.data import Sample
 from pylda.errors import PyldaError
+from pylda.fitting.fit import SampleRule
+from pylda.methods.choosing import Choosing
 from pylda.methods.method import Method, fit_model
 from pylda.methods.refits import outside_each, refits
 from pylda.methods.splits import deal, rows_of
+from pylda.selection.selectors import read_selector
 
-# Distances are held out in this many folds, or row by row in a sample of up to this many rows.
-_FOLDS, _FEW_ROWS = 20, 100
+# Distances are held out in this many folds, or row by row in a sample of up to this many rows and cells.
+_FOLDS, _FEW_ROWS, _FEW_CELLS = 20, 100, 20_000
 
 
 def _beyond(distance: np.ndarray, n: np.ndarray, dof: np.ndarray | int, p: np.ndarray | int) -> np.ndarray:
@@ -74,30 +79,27 @@ class Ranking:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, method: Method, sample: Sample) -> "Ranking":
+    def of(cls, method: Method, sample: Sample, model: Any = None) -> "Ranking":
         """From refits of a method whose models are normal groups."""
         (n, p), groups = sample.x.shape, len(sample.levels)
-        by_row = n <= _FEW_ROWS and sample.units is None and method.needs_only_moments and not sample.gaps
-        folds = rows_of(np.arange(n) if by_row else deal(sample, _FOLDS))
-        found = np.full((n, groups + 1), np.nan)
-        for rows, (model, error) in zip(
-            folds, refits(method, sample, outside_each(method, sample, folds)), strict=True
-        ):
-            if not error:
-                found[rows] = _measured(model, sample.take(rows))
-        distances, counts = found[:, :-1], np.where(found[:, -1:] < p, p - found[:, -1:], np.nan)
-        own = distances[np.arange(n), sample.codes] / counts[:, 0]
+        quick = method.needs_only_moments and sample.units is None and not sample.gaps
+        folds = rows_of(np.arange(n) if quick and n <= _FEW_ROWS and n * p <= _FEW_CELLS else deal(sample, _FOLDS))
+        found, models = np.full((n, groups + 1), np.nan), refits(method, sample, outside_each(method, sample, folds))
+        for rows, (refit, _) in zip(folds, models, strict=True):
+            found[rows] = _measured(refit, sample.take(rows))
+        distances, dimensions = found[:, :-1], found[:, -1:]
+        own = distances[np.arange(n), sample.codes] / dimensions[:, 0]
         if np.count_nonzero(own > 0) < 3:
             raise PyldaError("typicality needs rows that can be left out, and this sample has too few")
         weights = np.ones(n) if sample.weights is None else sample.weights
         weights = weights * (sample.counts / np.bincount(sample.codes, weights, groups))[sample.codes]
-        scale, model = float(np.nanmean(own)), fit_model(method, sample)
-        return cls(model, scale, _remoteness(distances / scale, counts), sample.codes, weights)  # type: ignore[arg-type]
+        scale, model = float(np.nanmean(own)), model or fit_model(method, sample)
+        return cls(model, scale, _remoteness(distances / scale, dimensions), sample.codes, weights)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """The typicality of new rows."""
-        distances, gaps = observed(self.model, x)
-        found = _remoteness(distances / self.scale, x.shape[1] - gaps)
+        distances, dimensions = _distances(self.model, x)
+        found = _remoteness(distances / self.scale, dimensions)
         return np.column_stack([_tail(found[:, k], *self._members(k)) for k in range(found.shape[1])])
 
     def of_fitted(self) -> np.ndarray:
@@ -119,10 +121,34 @@ class Ranking:
         return own[rows], self.weights[rows]
 
 
-def _measured(model: Any, held: Sample) -> np.ndarray:
-    """Some rows' squared distances to each group that the model has, and last their numbers of gaps."""
-    absent = np.append(np.where(model.counts > 0, 0, np.nan), 0)
-    return map_blocks(held.x, lambda x, _: np.hstack(observed(model, x)), len(absent), ()) + absent
+def ranking(fit: SampleRule, method: Method) -> Ranking:
+    """The ranking of a fit's rows under a method whose models are normal groups.
+
+    Chosen columns seem to vary less than they do, so each refit chooses as the fit did, or as many as it screened.
+    """
+    purpose, selector = "This typicality ranks held-out distances, so it", fit.method.selector
+    sample = fit.rows.sample(purpose)
+    if selector is None and len(fit.blueprint.columns) < np.count_nonzero(~wholly_constant(sample.moments(False))):
+        selector = read_selector(len(fit.selected))
+    return Ranking.of(Choosing(method, selector, tempers=False), sample, fit_model(method, fit.sample(purpose)))
+
+
+def _distances(model: Pooled | Separate, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Squared distances to each group that the model has, and a column of the dimensions that they are in."""
+    distances, gaps = observed(model, x)
+    return np.where(model.counts > 0, distances, np.nan), model.rank * (1 - gaps / x.shape[1])
+
+
+def _measured(refit: Model, held: Sample) -> np.ndarray | float:
+    """Those side by side; NaN if the refit failed or chose no column, and for a row that has none of its columns."""
+    model, columns = unwrapped(refit)
+    if model.populations() is None:
+        return np.nan
+
+    def measure(x: np.ndarray) -> np.ndarray:
+        return np.hstack(_distances(cast(Pooled | Separate, model), x))
+
+    return map_blocks(held.x.narrowed(columns), of_block(measure, measure), len(held.levels) + 1, ())
 
 
 def _remoteness(distances: np.ndarray, dof: np.ndarray) -> np.ndarray:

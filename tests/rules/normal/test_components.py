@@ -57,3 +57,37 @@ def test_every_form_of_the_data_gives_one_fit(rule, iris, tmp_path):
 def test_a_bad_number_is_refused(pca, iris):
     with pytest.raises(PyldaError, match="pca"):
         lda("Species ~ .", iris, pca=pca)
+
+
+@pytest.mark.parametrize("rule", [lda, qda])
+@pytest.mark.parametrize(
+    ("pca", "options"), [(0.7, {}), (6, {}), (3, {"shrinkage": 0.3}), (2, {"weights": np.linspace(1, 4, 26)})]
+)
+def test_leave_one_out_in_closed_form_equals_refits(rule, pca, options, groups):
+    x, g = groups([12, 14], 6)
+    fit = rule(x, g, pca=pca, CV=True, **options)
+    want = [update(fit, subset=np.arange(26) != i, CV=False).predict(x[[i]], fit.prior).posterior for i in range(26)]
+    np.testing.assert_allclose(fit.posterior, np.vstack(want), atol=1e-8)
+
+
+def test_leave_one_out_of_chunks_and_of_a_row_that_alone_has_a_direction(iris):
+    iris["rare"] = 30.0 * (iris.index == 70)
+    fit = lda("Species ~ .", iris, pca=5, CV=True)
+    np.testing.assert_allclose(fit.posterior, update(fit, pca=None).posterior, atol=1e-8)
+    chunked = lda("Species ~ .", [iris[:60], iris[60:]], pca=5, CV=True)
+    np.testing.assert_allclose(chunked.posterior, fit.posterior, atol=1e-8)
+
+
+@pytest.mark.parametrize(("kind", "offset"), [("float32", 0), ("float64", 1e6)])
+def test_rounding_is_no_component(kind, offset, groups):
+    x, g = groups([20, 20], 3)
+    with pytest.raises(PyldaError, match="only 3 principal components"):
+        lda(np.column_stack([x, x.sum(axis=1) + offset]).astype(kind), g, pca=4)
+
+
+def test_rows_with_gaps_are_tempered_like_the_others():
+    x, g = np.random.default_rng(0).normal(size=(30, 400)), np.arange(30) % 2
+    fit = lda(x, g, select=8, pca=3)
+    new = np.vstack([x[:5], np.where(np.arange(400) == fit.selected[0], np.nan, x[0])])
+    assert fit.model.tempering < 0.9
+    np.testing.assert_allclose(predict(fit, new, na_action="use").posterior[:5], fit.posterior[:5], atol=1e-8)

@@ -216,8 +216,9 @@ def test_columns_that_are_seldom_seen_do_not_fit_their_own_fills(rule, groups):
 
 def test_one_value_in_each_group_does_not_separate_them(groups):
     x, g = groups([30, 30], 4, apart=0.3)
-    x[np.arange(60) % 30 > 0, 3] = np.nan
-    new = np.column_stack([np.full((2, 3), np.nan), x[[0, 30], 3]])
+    first = np.unique(g, return_index=True)[1]
+    x[np.delete(np.arange(60), first), 3] = np.nan
+    new = np.column_stack([np.full((2, 3), np.nan), x[first, 3]])
     assert lda(x, g, na_action="use").predict(new).posterior.max(axis=None) < 0.9
 
 

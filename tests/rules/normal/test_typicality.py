@@ -63,3 +63,12 @@ def test_ranks_are_uniform_where_the_groups_are_not_normal(fn, options):
 def test_ranks_need_the_rows(iris):
     with pytest.raises(PyldaError, match="typicality.*keep_rows=False"):
         lda("Species ~ .", iris, shrinkage=0.3, keep_rows=False).typicality(iris)
+
+
+@pytest.mark.parametrize(("p", "options"), [(600, {"select": 12, "shrinkage": 0.9}), (20, {"select": 4})])
+def test_new_members_are_typical_in_columns_that_were_chosen_by_luck(p, options):
+    rng, g, turned_away = np.random.default_rng(0), np.arange(24) % 2, []
+    for _ in range(20):
+        found = lda(rng.normal(size=(24, p)), g, **options).typicality(rng.normal(size=(100, p)))
+        turned_away.append((found < 0.05).mean(axis=None))
+    assert np.mean(turned_away) < 0.08
