@@ -79,6 +79,12 @@ class Pooled(Model):
     def linear_form(self) -> "Pooled":
         return self
 
+    def narrowed(self, columns: np.ndarray) -> Self:
+        """The same model of only these columns, if screening left the others no part in a diagonal metric."""
+        own = self.whitening
+        matrix = own.matrix[columns] if own.rest is None else np.diag(own.rest[columns])
+        return replace(self, means=self.means[:, columns], whitening=replace(own, matrix=matrix, axes=None, rest=None))
+
     def scoring_form(self) -> ScoringForm:
         return ScoringForm(self.centre, *self.classification_functions)
 
@@ -124,6 +130,9 @@ class Projected(Pooled):
 
     def linear_form(self) -> Pooled:
         return self.along
+
+    def narrowed(self, columns: np.ndarray) -> Self:
+        return replace(self, means=self.means[:, columns], along=self.along.narrowed(columns))
 
     def tuning(self) -> Any:
         return self.along.tuning()

@@ -298,7 +298,8 @@ class SampleRule(Rule):
     @property
     def selected(self) -> list[Any]:
         """The terms in use; for a fit to a matrix, its columns."""
-        return self.blueprint.columns.tolist() if self.formula is None else self.blueprint.selected
+        blueprint = self.on_columns_in_use().blueprint
+        return blueprint.columns.tolist() if self.formula is None else blueprint.selected
 
     @property
     def tuning(self) -> Tuning | None:

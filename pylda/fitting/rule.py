@@ -113,7 +113,13 @@ class Rule(Result):
         return False
 
     def _predict(self, newdata: NewData | None, options: PredictOptions) -> Prediction | Parts[Prediction]:
-        return self.for_rows(newdata, self._predictor(options), options.gaps)
+        rule = self if newdata is None else self.on_columns_in_use()
+        return rule.for_rows(newdata, rule._predictor(options), options.gaps)
+
+    @internal
+    def on_columns_in_use(self) -> "Rule":
+        """A rule that allocates alike, and asks new rows for no column that plays no part in that."""
+        return self
 
     def _predictor(self, options: PredictOptions) -> RowWork[Prediction]:
         """The one path from design rows to their decision."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
@@ -140,6 +140,20 @@ class LDA(GaussianFit):
         axes = _discriminants(fields["model"], prior, fields["asked"].method)
         _check_separated(axes, prior, fields["groups"].levels)
         return cls(axes=axes, **fields)
+
+    def on_columns_in_use(self) -> "LDA":
+        return (self._screened if self.options().tunes else None) or self
+
+    @cached_property
+    def _screened(self) -> "LDA | None":
+        """The fit without the columns to which screening gave coefficients of 0, if there are any."""
+        axes, metric = self.axes, self.model.linear_form().whitening
+        used = np.flatnonzero(metric.matrix.any(axis=1) if metric.rest is None else metric.rest)
+        if len(used) == len(axes.centre):
+            return None
+        model, axes = self.model.narrowed(used), replace(axes, centre=axes.centre[used], scaling=axes.scaling[used])
+        columns = used if self.columns is None else self.columns[used]
+        return replace(self, model=model, axes=axes, blueprint=self.blueprint.narrowed(used), columns=columns)
 
     def _axes_under(self, prior: np.ndarray) -> Discriminants:
         if prior is self.prior_and_cost.prior:
