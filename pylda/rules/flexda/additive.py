@@ -55,7 +55,7 @@ def _by_normal_equations(ramps: Ramps, points: Points, ridge: float) -> tuple[np
         return (both.T @ both)[:size]
 
     by_fold = [reduce(np.add, map(products, own)) for own in blocks]
-    total = reduce(np.add, by_fold) + ridge * np.eye(size, size + found.shape[1])
+    total = reduce(np.add, by_fold) + ridge * np.eye(*by_fold[0].shape)
     inverse = np.linalg.inv(total[:, :size])
     coefficients = inverse @ total[:, size:]
     for own, lost in zip(blocks, by_fold, strict=True):
