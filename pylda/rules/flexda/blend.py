@@ -26,6 +26,7 @@ def blend(
     merits = _FAVOUR / (losses + 1 / judge.weights.sum()) ** 2
     best = judge.shrunk_toward_prior(judge.with_offsets(judge.near_average(alone * merits / merits.mean(), _PULL)))
     found = np.bincount(best.chosen, best.weights, len(parts))
+    shares = found / alone * (judge.prior_loss - losses).clip(1e-9)
 
     # Each row's gain over the normal part, and the standard error of their mean: by unit, if there are units.
     before, after = (each.posterior[judge.own] for each in (judge(alone[0] * judge.scores[0]), judge.of_blend(best)))
@@ -34,7 +35,7 @@ def blend(
     gains -= np.average(gains, weights=weights)
     squares = weights @ gains**2 if units is None else np.square(np.bincount(units, weights * gains)).sum()
     verdict = Verdict(
-        shares=found * judge.margins / (found @ judge.margins),
+        shares=shares / shares.sum(),
         alone=np.column_stack([losses, errors]),
         blended=judge.held_out(best),
         standard_error=float(np.sqrt(squares) / weights.sum()),

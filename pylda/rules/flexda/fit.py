@@ -27,7 +27,7 @@ from pylda.rules.flexda.search import fit_flexible, honest_left_out
 from pylda.rules.normal.fit import LEAST_SHRINKAGE, ranked_typicality
 from pylda.rules.normal.linear import axis_names
 from pylda.rules.normal.methods import Linear
-from pylda.rules.normal.typicality import Ranking
+from pylda.rules.normal.typicality import Ranking, ranking
 
 
 @explains_r_arguments
@@ -101,12 +101,12 @@ class FlexDA(SampleRule):
 
     @property
     def shares(self) -> pd.Series:
-        """How much of the rule is ``normal``, ``additive`` and ``local``."""
+        """How much of the rule is ``normal``, ``additive`` and ``local``.
+
+        A part's share is its weight, over the one that it would have alone, times the log loss that it would then save.
+        """
         normal, additive, *local = self.model.verdict.shares
         return pd.Series({"normal": normal, "additive": additive, "local": sum(local)})
-
-    def _could_use_gaps(self) -> bool:
-        return True
 
     def _all_densities(self, options: PredictOptions) -> Callable[[Columns], np.ndarray]:
         work = of_block(self.model.log_densities, self._with_gaps(options))
@@ -137,7 +137,7 @@ class FlexDA(SampleRule):
     def _ranking(self) -> Ranking:
         choice = self.model.normal.choice
         shrinkage = max(choice.leading.gamma if choice else 0, LEAST_SHRINKAGE)
-        return Ranking.of(Linear(shrinkage=shrinkage), self.sample("typicality"))
+        return ranking(self, Linear(shrinkage=shrinkage))
 
     def typicality(self, newdata: NewData | None = None) -> pd.DataFrame:
         """For each row and group, the share of that group's members that lie farther from its mean, when held out."""
