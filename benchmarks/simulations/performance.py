@@ -27,6 +27,11 @@ def fitted_by_subject(rng, gap):
     return lda(x, groups[subject], by=subject)
 
 
+def oversampled(rng, gap):
+    groups, rows = np.repeat([0, 1], [36, 12]), np.append(np.arange(48), rng.integers(36, 48, 24))
+    return lda(draw(rng, groups, 12, gap)[rows], groups[rows])
+
+
 def finds_skill(make, gap, rng):
     return confusion(make(rng, gap)).p_value < 0.05
 
@@ -71,12 +76,14 @@ def covers_share(share, rng):
     return found.lower[1] <= share <= found.upper[1]
 
 
-ROWS, SUBJECTS = "groups of 14 and 22, 6 columns", "12 unequal subjects"
+ROWS, SUBJECTS, COPIES = "groups of 14 and 22, 6 columns", "12 unequal subjects", "36 rows, and 12 copied to 36"
 SIMULATIONS = [
     Simulation("confusion(fit).p_value", ROWS, "size", 0.08, partial(finds_skill, fitted, 0), 1000),
     Simulation("confusion(fit).p_value", ROWS, "power", 0.8, partial(finds_skill, fitted, 2.5), 300),
     Simulation("confusion(fit).p_value", SUBJECTS, "size", 0.08, partial(finds_skill, fitted_by_subject, 0), 400),
     Simulation("confusion(fit).p_value", SUBJECTS, "power", 0.7, partial(finds_skill, fitted_by_subject, 4), 200),
+    Simulation("confusion(fit).p_value", COPIES, "size", 0.08, partial(finds_skill, oversampled, 0), 200),
+    Simulation("confusion(fit).p_value", COPIES, "power", 0.7, partial(finds_skill, oversampled, 3.5), 100),
     Simulation("confusion(fit).accuracy_interval", ROWS, "coverage", 0.92, partial(covers_accuracy, fitted, 1.5), 500),
     Simulation(
         "confusion(fit).accuracy_interval",

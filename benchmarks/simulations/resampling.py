@@ -49,6 +49,11 @@ def selected(rng, gap):
     return lda(*rows(rng, (18, 10), 12, gap), select=2)
 
 
+def shrunk(rng, gap):
+    """It is refitted for each shuffle, so that the default test stops early."""
+    return lda(*rows(rng, (14, 7), 3, gap), shrinkage=0.3)
+
+
 def rejects(design, gap, n, rng):
     return permutation_test(design(rng, gap), n, rng).p_value <= 0.05
 
@@ -74,13 +79,15 @@ def stands_out(gap, rng):
     return found.importance > 1.96 * found.standard_error
 
 
-def importance_covered(rng):
+def importance_covered(by_subject, rng):
     """Whether 1.96 standard errors reach the fitted rule's importance for very many new rows."""
-    fit, (x, g) = lda(*rows(rng, (40, 20), 2, 1.5)), rows(rng, (4000, 2000), 2, 1.5)
+    x, g, *unit = subjects(rng, (10, 6), 1.5) if by_subject else rows(rng, (40, 20), 3, 1.5)
+    fit, (x, g) = lda(x, g, by=unit[0] if unit else None), rows(rng, np.bincount(g) * 6000 // len(g), 3, 1.5)
+    x += rng.normal(0, 0.4 * by_subject, x.shape)
     found = importance(fit, rng).loc[0]
     before, after = (
         -np.log(fit.predict(new).posterior.to_numpy()[np.arange(len(g)), g]).mean()
-        for new in (x, np.c_[rng.permutation(x[:, 0]), x[:, 1]])
+        for new in (x, np.c_[rng.permutation(x[:, 0]), x[:, 1:]])
     )
     return abs(found.importance - (after - before)) < 1.96 * found.standard_error
 
@@ -102,8 +109,10 @@ SIMULATIONS = [
     *permutations("9 subjects in both groups", crossed, 2, 0.65, 400),
     *permutations("36 rows, and 12 copied to 36", oversampled, 1.5, 0.45, 400),
     *permutations("18 and 10 rows, 2 of 12 columns selected", selected, 2, 0.5, 160, n=19),
+    *permutations("14 and 7 rows, shrunk; stopping early", shrunk, 2, 0.7, 200, n=None),
     *size_and_power("confint", "second axis; 20, 12 and 8 rows", second_axis_has_intervals, 1.5, 0.85, 600),
     Simulation("confint", "18 and 10 subjects", "coverage", 0.92, coefficients_covered, 160),
     *size_and_power("importance", "40 and 20 rows; 1.96 standard errors", stands_out, 2, 0.9, 160),
-    Simulation("importance", "40 and 20 rows; 1.96 standard errors", "coverage", 0.92, importance_covered, 200),
+    Simulation("importance", "40 and 20 rows", "coverage", 0.92, partial(importance_covered, False), 200),
+    Simulation("importance", "10 and 6 subjects", "coverage", 0.92, partial(importance_covered, True), 300),
 ]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pylda.assessment.error_rates import group_mean, weighted_error
 from pylda.assessment.fitted import Judged
-from pylda.assessment.folds import OutOfFold, read_folding
+from pylda.assessment.folds import OutOfFold, each_unit, fixed_folds, numbered, read_folding
 from pylda.assessment.marks import Folds
 from pylda.assessment.performance.outcomes import Outcomes
 from pylda.assessment.printing import footnotes, square
@@ -20,7 +20,7 @@ from pylda.data import ColumnLike, Groups, RowLabels
 from pylda.display import INTERNAL, Result, Section, Table
 from pylda.errors import PyldaError
 from pylda.fitting.arguments import Cost, read_cost
-from pylda.methods.refits import DEFAULT_FOLDS
+from pylda.methods.refits import DEFAULT_FOLDS, left_out_folds
 from pylda.methods.splits import RandomSeed, read_generator
 
 _MOST_PRINTED_GROUPS = 30
@@ -175,7 +175,7 @@ def cross_validate(
     if cost is not None:
         prior_and_cost = replace(prior_and_cost, cost=read_cost(cost, groups.levels, groups.declared))
     if (folding := read_folding(trial, k, repeats, train, rng)) is None:
-        return _gathered(trial, "leave-one-out", prior_and_cost, [_each_row(trial, prior_and_cost)])
+        return _left_out(trial, prior_and_cost)
     if repeats > 1 and repeats * (1 - (train or 0)) * len(trial.sample.codes) * len(groups.levels) > _MOST_POSTERIORS:
         raise PyldaError(
             f"{repeats:,} repeats would keep over {_MOST_POSTERIORS:,} posteriors: ask for fewer, or use error_rate"
@@ -183,24 +183,29 @@ def cross_validate(
     return _gathered(folding.trial, folding.scheme, prior_and_cost, folding.results(prior_and_cost))
 
 
-def held_out(fit: Judged, by: ColumnLike | None = None) -> CrossValidation:
-    """A fit's rows as ``CV=True`` allocates them; or by folds that nothing random decides, if that would take long."""
-    trial = Trial.of("Judging held-out rows", fit, by)
-    fit, sample = trial.fit, trial.sample
-    if fit.CV and by is None:
-        stored = OutOfFold(np.arange(len(sample.codes)), fit.decision(), [])
-        return _gathered(trial.with_copies() if fit.method.tunes else trial, fit.scheme, fit.prior_and_cost, [stored])
-    if sample.units is None and len(sample.codes) > _MOST_SINGLE_REFITS and not (sample.gaps or fit.method.tunes):
+def held_out(fit: Judged, by: ColumnLike | None = None, purpose: str = "Holding out rows") -> Outcomes:
+    """A fit's rows as ``CV=True`` allocates them; but with many copies together, and by folds if that would be slow."""
+    own = Trial.of(purpose, fit, by)
+    fit, trial, sample, folding = own.fit, own.with_many_copies(), own.sample, None
+    if by is not None or trial is not own:
+        folding = each_unit(trial)
+    elif len(sample.codes) > _MOST_SINGLE_REFITS and not (fit.CV or trial.by or sample.gaps or fit.method.tunes):
         model, moments = widened(fit.model, fit.columns), sample.moments(fit.method.separate)
-        if fit.method.left_out(model, sample, moments) is None:
-            return cross_validate(fit, seed=0)
-    return cross_validate(fit, None, by=by)
+        folding = fixed_folds(trial) if fit.method.left_out(model, sample, moments) is None else None
+    if folding is None:
+        return _left_out(trial, fit.prior_and_cost).outcomes
+    return _gathered(folding.trial, folding.scheme, fit.prior_and_cost, folding.results(fit.prior_and_cost)).outcomes
 
 
-def _each_row(trial: Trial, prior_and_cost: PriorAndCost) -> OutOfFold:
-    sample = trial.sample
-    decision = classify(sample.x, trial.fit.left_out()(sample), prior_and_cost, sample.blueprint.columns)
-    return OutOfFold(np.arange(len(sample.codes)), decision, [])
+def _left_out(trial: Trial, prior_and_cost: PriorAndCost) -> CrossValidation:
+    """The fit's own leave-one-out."""
+    fit, sample = trial.fit, trial.sample
+    if fit.CV and prior_and_cost is fit.prior_and_cost:
+        decision = fit.decision()
+    else:
+        decision = classify(sample.x, fit.left_out()(sample), prior_and_cost, sample.blueprint.columns)
+    found = OutOfFold(np.arange(len(sample.codes)), decision, numbered(left_out_folds(fit.method, sample) or []))
+    return _gathered(trial.with_copies() if fit.method.tunes else trial, fit.held_out_scheme(), prior_and_cost, [found])
 
 
 def _gathered(trial: Trial, scheme: str, prior_and_cost: PriorAndCost, repeats: Iterable[OutOfFold]) -> CrossValidation:
@@ -230,6 +235,7 @@ def _gathered(trial: Trial, scheme: str, prior_and_cost: PriorAndCost, repeats: 
         fit, sample, posterior, allocated, scheme, None if whole and len(rows) == n else rows, log_joint
     )
     known, first = (slice(None), slice(n)) if whole else np.unique(rows, return_index=True)
+    positions = np.arange(n) if (labels := trial.labels).positions is None else labels.positions
     return CrossValidation(
         scheme=scheme,
         repeats=pd.DataFrame(figures, pd.RangeIndex(1, len(figures) + 1, name="repeat")),
@@ -239,11 +245,7 @@ def _gathered(trial: Trial, scheme: str, prior_and_cost: PriorAndCost, repeats: 
         _folds=(fold[known], names) if names else (np.arange(n), range(1, n + 1)),
         _freq=sample.weights[known] if sample.frequencies and sample.weights is not None else None,
         _groups=fit.groups,
-        _labels=trial.labels if whole else _of_some(trial.labels, np.arange(n)[known]),
+        _labels=labels if whole else RowLabels(labels.index, positions[known]),
         _response=fit.rows.origin.response,
         _notes=trial.notes,
     )
-
-
-def _of_some(labels: RowLabels, rows: np.ndarray) -> RowLabels:
-    return RowLabels(labels.index, rows if labels.positions is None else labels.positions[rows])

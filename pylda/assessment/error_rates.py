@@ -1,6 +1,7 @@
 """Estimates of how often a fitted rule will be wrong."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from pylda.assessment.bootstrap import bootstrap_fits
 from pylda.assessment.fitted import HasFit, check_rule, sample_rule
-from pylda.assessment.folds import MOST_RESAMPLES, Folding, read_folding
+from pylda.assessment.folds import MOST_RESAMPLES, Folding, each_unit, read_folding
 from pylda.assessment.marks import Folds
 from pylda.assessment.printing import footnotes, square
 from pylda.assessment.theory.probabilities import misclassification, shortfall
@@ -16,7 +17,7 @@ from pylda.assessment.trial import Trial, counts_of, shares
 from pylda.core.decision import allocate, densities_of
 from pylda.core.model import Model, widened
 from pylda.data import ColumnLike, Sample
-from pylda.display import INTERNAL, Result, Section, Sentence, Table
+from pylda.display import Result, Section, Sentence, Table, internal
 from pylda.errors import PyldaError, check_choice, check_count, listing
 from pylda.fitting.fit import SampleRule
 from pylda.fitting.rule import Rule
@@ -26,13 +27,8 @@ from pylda.methods.refits import DEFAULT_FOLDS
 from pylda.methods.splits import Generator, RandomSeed, read_generator
 
 _METHODS = ("plug-in", "resubstitution", "loo", "kfold", ".632+")
-_OPTIONS = {
-    "k": ["kfold"],
-    "repeats": ["kfold"],
-    "folds": ["kfold"],
-    "n": [".632+", "plug-in"],
-    "by": ["loo", "kfold", ".632+"],
-}
+_OPTIONS = dict.fromkeys(["k", "repeats", "folds"], ["kfold"])
+_OPTIONS |= {"n": [".632+", "plug-in"], "by": ["loo", "kfold", ".632+"]}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,8 +55,14 @@ class ErrorRate(Result):
     matrix: Table
     weights: pd.Series
     details: pd.Series
-    title: str = field(metadata=INTERNAL)
     _notes: tuple[str, ...]
+
+    @property
+    @internal
+    def title(self) -> str:
+        """The scheme as it stands before "error rate"."""
+        title = re.sub(r"^the | cross-validation\b| bootstrap\b", "", self.scheme)
+        return title[0].upper() + title[1:]
 
     def _sections(self) -> list[Section]:
         sections = [
@@ -75,7 +77,7 @@ class ErrorRate(Result):
 
 def error_rate(
     fit: Rule | HasFit,
-    method: Literal["loo", "plug-in", "resubstitution", "kfold", ".632+"] = "loo",
+    method: Literal["loo", "plug-in", "resubstitution", "kfold", ".632+"] | None = None,
     *,
     k: int | None = None,
     repeats: int | None = None,
@@ -93,10 +95,11 @@ def error_rate(
     ----------
     fit : Rule
         Any rule fitted to a sample. ``"plug-in"`` needs a rule with densities, fitted or known.
-    method : str
+    method : str, optional
         ``"plug-in"`` takes the fitted densities as true, and ``"resubstitution"`` reallocates the fitted rows: both
         are optimistic. ``"loo"`` leaves out each row or unit, and ``"kfold"`` each of `k` folds: see `cross_validate`.
-        ``".632+"`` is Efron and Tibshirani's bootstrap estimate.
+        ``".632+"`` is Efron and Tibshirani's bootstrap estimate. The default is ``"loo"``, except that in an
+        oversampled group the copies of a row are left out together.
     k, repeats : int, optional
         For ``"kfold"``: 10 folds by default (one for each row, if there are fewer), drawn once.
     n : int, optional
@@ -113,6 +116,7 @@ def error_rate(
     >>> error_rate(lda("Species ~ .", dataset("iris"))).error
     0.02
     """
+    textbook, method = method is not None, "loo" if method is None else method
     check_choice("method", method, _METHODS)
     for name, value in {"k": k, "repeats": repeats, "n": n, "by": by, "folds": folds}.items():
         if value is not None and method not in _OPTIONS[name]:
@@ -122,27 +126,28 @@ def error_rate(
     if method == "plug-in":
         found = _plug_in(fit, n, read_seed(seed))
     elif method in ("loo", "resubstitution") and by is None:
-        found = _own_rows(sample_rule(f"method={method!r}", fit), method == "loo")
+        fit, folding = sample_rule(f"method={method!r}", fit), None
+        if not textbook and fit.rows.in_memory and fit.rows.origin.by is None:
+            folding = each_unit(Trial.of("error_rate", fit).with_many_copies())
+        found = _own_rows(fit, method == "loo") if folding is None else _by_folds(folding)
     else:
         trial = Trial.of(f"method={method!r}", fit, by, folds)
         notes = trial.notes
         if method == ".632+":
-            found = _plus_632(
-                trial.with_copies().in_cases(), 200 if n is None else check_count("n", n, most=MOST_RESAMPLES), rng
-            )
+            n = 200 if n is None else check_count("n", n, most=MOST_RESAMPLES)
+            found = _plus_632(trial.with_copies().in_cases(), n, rng)
         else:
             k = DEFAULT_FOLDS if k is None and method == "kfold" else k
             folding = read_folding(trial, k, 1 if repeats is None else repeats, None, rng)
             found = _own_rows(trial.fit, True) if folding is None else _by_folds(folding)
     levels, weights = fit.groups.levels, fit.mix() if found.weights is None else found.weights
     tables = square(found.matrix, levels), pd.Series(weights, levels), pd.Series(found.details, dtype=float)
-    return ErrorRate(method, found.scheme, weighted_error(found.matrix, weights), *tables, found.title, notes)
+    return ErrorRate(method, found.scheme, weighted_error(found.matrix, weights), *tables, notes)
 
 
 class _Estimate(NamedTuple):
     matrix: np.ndarray
     scheme: str
-    title: str
     details: dict[str, float]
     weights: np.ndarray | None = None
 
@@ -164,7 +169,7 @@ def _plug_in(rule: Rule, n: int | None, rng: np.random.Generator) -> _Estimate:
     found, details = misclassification(rule, n=n, seed=rng), {}
     if not found.exact:
         details["standard error"] = float(np.linalg.norm(rule.mix() * np.diag(found.standard_error)))
-    return _Estimate(found.to_numpy(), "plug-in", "Plug-in", details)
+    return _Estimate(found.to_numpy(), "plug-in", details)
 
 
 def _own_rows(fit: SampleRule, leave_one_out: bool) -> _Estimate:
@@ -181,13 +186,7 @@ def _own_rows(fit: SampleRule, leave_one_out: bool) -> _Estimate:
             return counts_of(chunk, allocate(chunk.x, densities(chunk), fit.prior_and_cost, chunk.blueprint.columns))
 
         counts = fit.rows.reduce(scheme, count, np.add)
-    return _Estimate(shares(counts), scheme, _title(scheme), {})
-
-
-def _title(scheme: str) -> str:
-    """A scheme as it stands before "error rate"."""
-    title = scheme.replace(" cross-validation", "", 1).removeprefix("the ")
-    return title[0].upper() + title[1:]
+    return _Estimate(shares(counts), scheme, {})
 
 
 def _by_folds(folding: Folding) -> _Estimate:
@@ -196,13 +195,7 @@ def _by_folds(folding: Folding) -> _Estimate:
     for number, (rows, decision, _) in enumerate(folding.results(fit.prior_and_cost), 1):
         total += (counts := counts_of(sample.take(rows), decision.codes))
         details[f"repeat {number}"] = weighted_error(shares(counts), folding.trial.mix(counts))
-    return _Estimate(
-        shares(total),
-        folding.scheme,
-        _title(folding.scheme),
-        details if len(details) > 1 else {},
-        folding.trial.mix(total),
-    )
+    return _Estimate(shares(total), folding.scheme, details if len(details) > 1 else {}, folding.trial.mix(total))
 
 
 def _allocated(fit: SampleRule, sample: Sample, model: Model) -> np.ndarray:
@@ -225,8 +218,7 @@ def _plus_632(trial: Trial, n: int, rng: Generator) -> _Estimate:
     if redrawn:
         details["redrawn"] = redrawn
     samples = f"({n:,} samples)" if trial.by is None else f"({n:,} samples, by {trial.by.name})"
-    matrix = apparent + weight * (out_of_bag - apparent)
-    return _Estimate(matrix, f"the .632+ bootstrap {samples}", f".632+ {samples}", details)
+    return _Estimate(apparent + weight * (out_of_bag - apparent), f"the .632+ bootstrap {samples}", details)
 
 
 def _out_of_bag(trial: Trial, n: int, rng: Generator) -> tuple[np.ndarray, int]:

@@ -23,7 +23,7 @@ from pylda.methods.refits import (
     outside_each,
     refits,
 )
-from pylda.methods.splits import COPIES, Generator, deal, hold_out, rows_of, whole_groups
+from pylda.methods.splits import COPIES, Generator, deal, deal_cases, hold_out, rows_of, whole_groups
 from pylda.progress import progress
 
 MOST_FOLDS, MOST_RESAMPLES = 10_000, 100_000
@@ -50,33 +50,31 @@ class Folding:
     scheme: str
     part: str = "fold"
 
-    def models(self, splits: list[Split]) -> Iterator[Model]:
-        """The rule that each split's training rows give."""
+    def fitted(self) -> Iterator[tuple[list[Split], Iterator[Model]]]:
+        """Each repeat's splits, and the models that their training rows give."""
         sample, method = self.trial.sample, self.trial.fit.method
-        training = outside_each(method, sample, [split.test for split in splits])
-        if any(split.train is not None for split in splits):
-            everyone = np.arange(len(sample.codes))
-            training = (sample.take(np.delete(everyone, test) if train is None else train) for _, test, train in splits)
-        for split, (model, error) in zip(splits, refits(method, sample, training), strict=True):
-            if error:
-                raise PyldaError(f"the rule cannot be fitted without {self.part} {label(split.name)!r}: {error}")
-            yield model
 
-    def results(self, prior_and_cost: PriorAndCost) -> Iterator[OutOfFold]:
-        sample = self.trial.sample
-
-        def counted(models: Iterable[Model]) -> Iterator[Model]:
-            for model in models:
+        def models(splits: list[Split]) -> Iterator[Model]:
+            training = outside_each(method, sample, [split.test for split in splits])
+            if any(split.train is not None for split in splits):
+                rows = np.arange(len(sample.codes))
+                training = (sample.take(np.delete(rows, test) if train is None else train) for _, test, train in splits)
+            for split, (model, error) in zip(splits, refits(method, sample, training), strict=True):
+                if error:
+                    raise PyldaError(f"the rule cannot be fitted without {self.part} {label(split.name)!r}: {error}")
                 bar.update()
                 yield model
 
         with progress(self.refits, "fold") as bar:
-            for splits in self.repeats:
-                tests = [split.test for split in splits]
-                densities = by_own_model(sample, tests, counted(self.models(splits)))
-                everyone = sum(map(len, tests)) == len(densities)
-                rows = np.arange(len(densities)) if everyone else np.sort(np.concatenate(tests))
-                yield OutOfFold(rows, decided(densities if everyone else densities[rows], prior_and_cost), splits)
+            yield from ((splits, models(splits)) for splits in self.repeats)
+
+    def results(self, prior_and_cost: PriorAndCost) -> Iterator[OutOfFold]:
+        for splits, models in self.fitted():
+            tests = [split.test for split in splits]
+            densities = by_own_model(self.trial.sample, tests, models)
+            everyone = sum(map(len, tests)) == len(densities)
+            rows = np.arange(len(densities)) if everyone else np.sort(np.concatenate(tests))
+            yield OutOfFold(rows, decided(densities if everyone else densities[rows], prior_and_cost), splits)
 
 
 def numbered(folds: Iterable[np.ndarray]) -> list[Split]:
@@ -84,7 +82,7 @@ def numbered(folds: Iterable[np.ndarray]) -> list[Split]:
 
 
 def read_folding(trial: Trial, k: int | None, repeats: int, train: float | None, rng: Generator) -> Folding | None:
-    """The splits that the arguments of `cross_validate` ask for; None to leave out one row at a time."""
+    """The splits that the arguments of `cross_validate` ask for; None for the fit's own leave-one-out."""
     repeats = check_count("repeats", repeats, most=MOST_RESAMPLES)
     if train is not None and (trial.splits is not None or k != DEFAULT_FOLDS):
         raise PyldaError("train draws holdouts in place of folds, so it goes with neither k nor folds")
@@ -94,7 +92,7 @@ def read_folding(trial: Trial, k: int | None, repeats: int, train: float | None,
         fixed = "k=None" if trial.splits is None else "folds"
         raise PyldaError(f"repeats goes with folds that are drawn at random, not with {fixed}")
     if trial.splits is None:
-        return _left_out(trial)
+        return each_unit(trial)
     if k not in (None, DEFAULT_FOLDS, len(trial.splits)):
         raise PyldaError(f"k is {k!r}, but folds has {len(trial.splits):,} folds. Give only one of the two")
     return _given(trial, trial.splits)
@@ -109,15 +107,21 @@ def _learnable(trial: Trial) -> Trial:
     return trial
 
 
-def _left_out(trial: Trial) -> Folding | None:
-    """What ``CV=True`` holds out."""
-    trial.require_two_units("leaving it out leaves none to learn from")
-    if (folds := left_out_folds(trial.fit.method, trial.sample)) is None:
+def each_unit(trial: Trial) -> Folding | None:
+    """Leave-one-out by unit; None if there are no units."""
+    if trial.by is None or (folds := left_out_folds(trial.fit.method, trial.sample)) is None:
         return None
+    trial.require_two_units("leaving it out leaves none to learn from")
     scheme = left_out_scheme(trial.fit.method, trial.sample, trial.unit)
-    if trial.by is not None and len(folds) == len(trial.by.levels):
+    if len(folds) == len(trial.by.levels):
         return Folding(trial, [splits_of(trial.by)], len(folds), scheme, trial.by.name)
-    return Folding(trial.with_copies() if trial.fit.method.tunes else trial, [numbered(folds)], len(folds), scheme)
+    return Folding(trial, [numbered(folds)], len(folds), scheme)
+
+
+def fixed_folds(trial: Trial) -> Folding:
+    """Folds that neither a seed nor the order of the rows decides."""
+    folds = rows_of(deal_cases((trial := _learnable(trial)).sample, DEFAULT_FOLDS))
+    return Folding(trial, [numbered(folds)], len(folds), folds_scheme(len(folds), trial.unit))
 
 
 def at_random(trial: Trial, k: int, repeats: int, rng: Generator) -> Folding:

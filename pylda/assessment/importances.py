@@ -1,11 +1,10 @@
 """Which terms a rule relies on: how much worse it does on held-out rows when one term's values are shuffled."""
 
 import numpy as np
-import pandas as pd
 
 from pylda.assessment.fitted import Judged
 from pylda.assessment.folds import at_random
-from pylda.assessment.performance.outcomes import LEAST_PROBABILITY
+from pylda.assessment.performance.outcomes import LEAST_PROBABILITY, for_few_units
 from pylda.assessment.trial import Trial
 from pylda.core.blocks import in_parallel, row_blocks
 from pylda.core.columns import Columns
@@ -18,7 +17,6 @@ from pylda.errors import PyldaError
 from pylda.inputs.arguments import Seed, read_seed
 from pylda.methods.refits import DEFAULT_FOLDS, log_densities
 from pylda.methods.splits import strata
-from pylda.progress import progress
 
 # A small sample gets about twenty refits, and up to ten shuffles in each, toward this many trials of each term.
 _TRIALS = 2000
@@ -59,6 +57,8 @@ def importance(fit: Judged, seed: Seed = None) -> Importance:
     >>> importance(lda("Species ~ .", dataset("iris")), seed=1).index[:2].tolist()
     ['Petal.Length', 'Petal.Width']
     """
+    from scipy.sparse import csr_array
+
     trial, rng = Trial.of("importance", fit).with_copies().in_cases(), read_seed(seed)
     # Values are exchanged within a fold, as the rule may have learnt those of other rows. So it needs two groups.
     k = int(np.clip(np.sort(np.bincount(strata(trial.sample)[0], minlength=2))[-2], 2, DEFAULT_FOLDS))
@@ -69,28 +69,29 @@ def importance(fit: Judged, seed: Seed = None) -> Importance:
     sizes = [1] * p if fit.formula is None else [len(term.positions) for term in blueprint.terms]
     term_of, mass = np.arange(len(sizes)).repeat(sizes), np.ones(n) if sample.weights is None else sample.weights
     shares = mass * (fit.mix() / fit.mix().sum() / np.bincount(sample.codes, mass))[sample.codes]
-    rise, used = np.zeros((n, len(sizes))), np.zeros(len(sizes))
-    with progress(folding.refits, "fold") as bar:
-        for splits in folding.repeats:
-            for split, whole in zip(splits, folding.models(splits), strict=True):
-                model, columns = unwrapped(whole)
-                terms, starts = np.unique(term_of if columns is None else term_of[columns], return_index=True)
-                if len(terms):
-                    draws = np.clip(_TRIALS // max(n * repeats, len(terms)), 1, 10)
-                    chances = shares[split.test] + 1e-300
-                    donors = rng.choice(split.test, draws * len(split.test), p=chances / chances.sum())
-                    own = sample.take(split.test.repeat(draws)).narrowed(columns)
-                    found = _rises(
-                        model, own, sample.x.take(donors).narrowed(columns), starts, fit.prior_and_cost.prior
-                    )
-                    rise[np.ix_(split.test, terms)] += found.reshape(-1, draws, len(terms)).mean(axis=1) / repeats
-                    used[terms] += 1
-                bar.update()
-    mean = shares @ rise
-    gaps = pd.DataFrame(shares[:, None] * (rise - mean))
-    gaps = (gaps if sample.units is None else gaps.groupby(sample.units).sum()).to_numpy()
-    # The folds share their training rows, which about doubles the variance (Nadeau and Bengio, 2003).
-    error = np.sqrt(2 * squared_norms(gaps.T) * len(gaps) / (len(gaps) - 1))
+    units = np.arange(n) if sample.units is None else sample.units
+    count = int(units.max()) + 1
+    rise, weight, used = np.zeros((count, len(sizes))), np.zeros(count), np.zeros(len(sizes))
+    for splits, models in folding.fitted():
+        for split, whole in zip(splits, models, strict=True):
+            model, columns = unwrapped(whole)
+            terms, starts = np.unique(term_of if columns is None else term_of[columns], return_index=True)
+            draws, chances = np.clip(_TRIALS // max(n * repeats, len(terms)), 1, 10), shares[split.test] + 1e-300
+            rows = split.test.repeat(draws)
+            donors = rng.choice(split.test, len(rows), p=chances / chances.sum())
+            # A trial counts for the unit that loses its values and for the one that gives them, as in a U-statistic.
+            present, at = np.unique(units[np.append(rows, donors)], return_inverse=True)
+            parts = csr_array((np.tile(shares[rows] / (draws * repeats), 2), (at, np.tile(np.arange(len(rows)), 2))))
+            weight[present] += parts.sum(axis=1)
+            if len(terms):
+                held, others = sample.take(rows).narrowed(columns), sample.x.take(donors).narrowed(columns)
+                rise[np.ix_(present, terms)] += parts @ _rises(model, held, others, starts, fit.prior_and_cost.prior)
+                used[terms] += 1
+    mean = rise.sum(axis=0) / 2
+    variance = squared_norms((rise - weight[:, None] * mean).T) * count / (count - 1)
+    variance *= for_few_units(max(count / 2, 2))  # Independent trials need two units each.
+    # Holding rows out turns a useless term against them, so a negative mean is itself a measure of the noise.
+    error = np.sqrt(variance + mean.clip(max=0) ** 2)
     names = blueprint.columns if fit.formula is None else blueprint.selected
     table = Importance({"importance": mean, "standard_error": error, "selected": used / folding.refits}, names)
     return table.sort_values(["importance", "selected"], ascending=False)

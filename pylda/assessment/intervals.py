@@ -52,13 +52,7 @@ class Intervals(Result):
     @property
     def table(self) -> pd.DataFrame:
         """The four side by side, with a row for each discriminant and variable."""
-        parts = {
-            "estimate": self.estimate,
-            "lower": self.lower,
-            "upper": self.upper,
-            "standard_error": self.standard_error,
-        }
-        return ResultFrame({name: part.unstack() for name, part in parts.items()})
+        return ResultFrame({name: self[name].unstack() for name in ("estimate", "lower", "upper", "standard_error")})
 
     def _sections(self) -> list[Section]:
         title = f"{100 * self.level:g}% intervals for the coefficients, from {self.n:,} bootstrap samples{self._drawn}"
@@ -126,10 +120,8 @@ def confint(
     error = pd.DataFrame(np.sqrt(variance), *estimate.axes)
     error.iloc[:, (real := _real_axes(fit, trial.sample)) :] = np.nan
     reach = error * stdtrit(dof, (1 + level) / 2)
-    unit = "" if trial.by is None else f", by {trial.by.name}"
-    return Intervals(
-        estimate, estimate - reach, estimate + reach, error, level, n, estimate.columns[real:].tolist(), unit
-    )
+    withheld, unit = estimate.columns[real:].tolist(), "" if trial.by is None else f", by {trial.by.name}"
+    return Intervals(estimate, estimate - reach, estimate + reach, error, level, n, withheld, unit)
 
 
 def _real_axes(fit: LDA, sample: Sample) -> int:

@@ -1,4 +1,4 @@
-"""The arguments `by` and `folds`, which mark each row's unit or fold, and the predictors that merely repeat them."""
+"""The arguments `by` and `folds`, which mark each row's unit or fold."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
@@ -11,7 +11,6 @@ from pylda.data import ColumnLike, Factor, Sample, label
 from pylda.data.sample import MAX_CASES
 from pylda.errors import PyldaError, listing
 from pylda.fitting.fit import SampleRule
-from pylda.formula.syntax import names_in, parse
 from pylda.inputs.factors import in_order, used_levels
 
 Positions: TypeAlias = Sequence[int] | np.ndarray
@@ -110,31 +109,3 @@ def _fold_of_each(folds: Sequence[Positions]) -> np.ndarray:
             "folds must list each row's position, from 0, in exactly one fold; or have a label for each row"
         )
     return np.repeat(np.arange(len(folds)), list(map(np.size, folds)))[np.argsort(positions)]
-
-
-def marking_columns(fit: SampleRule, sample: Sample, marks: Factor) -> list[str]:
-    """The columns with the name or the values of `marks` that are predictors only because the fit took them all."""
-    blueprint = sample.blueprint
-    written = () if fit.formula is None else names_in(parse(fit.formula))
-    alike = [
-        name
-        for name, value in blueprint.inputs.items()
-        if isinstance(value, Factor) and set(value.levels) >= set(marks.levels)
-    ]
-    if marks.kind == "number":  # The first rows rule out nearly every column, so that few are read whole.
-        first = np.array(marks.levels, float)[marks.codes[:50], None]
-        alike += blueprint.sources(np.flatnonzero((sample.x.block(slice(0, len(first))) == first).all(axis=0)))
-
-    def has_the_values(name: str) -> bool:
-        own = fit.rows.vector(name, name)
-        return np.array_equal(in_order(own.keeping(used_levels(own))).codes, marks.codes)
-
-    named = [] if marks.name in ("by", "folds") else [marks.name]  # A bare vector goes by its argument's name.
-    return [
-        name
-        for name in dict.fromkeys(named + alike)
-        if isinstance(name, str)
-        and name in blueprint.variables
-        and (name not in written or name in fit.rows.origin.unnamed)
-        and (name in named or has_the_values(name))
-    ]

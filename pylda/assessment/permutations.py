@@ -23,9 +23,10 @@ from pylda.methods.refits import (
     left_out_folds,
     left_out_scheme,
     refitted_densities,
+    units_scheme,
     without_each,
 )
-from pylda.methods.splits import RandomSeed, deal, memberships, read_generator, rows_of, shuffler
+from pylda.methods.splits import RandomSeed, deal_cases, memberships, read_generator, rows_of, shuffler
 from pylda.progress import progress
 
 MOST_PERMUTATIONS = 10**8
@@ -174,8 +175,8 @@ def _null_rates(
 class _Scorer:
     """Finds the share that a rule gets right when it learns other labels.
 
-    `folds` are held out in turn, or say whether each row is; None stands for a few that are dealt for each set of
-    labels. The observed labels must have no say in fixed ones. `batched` is the fast path of lda and qda.
+    `folds` are held out in turn. True stands for each row, False for none, and None for a few that are dealt anew for
+    each set of labels. The observed labels must have no say in fixed ones. `batched` is the fast path of lda and qda.
     """
 
     trial: Trial
@@ -197,9 +198,9 @@ class _Scorer:
         if trial.by is None and (batched or _has_closed_form(trial)):
             return cls(trial, True, True, "leave-one-out", batched)
         if trial.by is not None and count <= (_FEW_UNITS if batched and batched.z.size < _FEW_VALUES else _FOLDS):
-            return cls(trial, True, rows_of(trial.by.codes), f"leave-one-{trial.unit}-out", batched)
+            return cls(trial, True, rows_of(trial.by.codes), units_scheme(trial.unit), batched)
         scheme = folds_scheme(min(_FOLDS, count), trial.unit)
-        return cls(trial, True, _dealt(unlabelled) if batched else None, scheme, batched)
+        return cls(trial, True, rows_of(deal_cases(unlabelled, _FOLDS)) if batched else None, scheme, batched)
 
     @property
     def batch(self) -> int:
@@ -239,16 +240,11 @@ class _Scorer:
             own = refitted_densities(method, sample, self.folds)
             allocated = allocate(sample.x, own, prior_and_cost, sample.blueprint.columns)
         else:
-            folds = self.folds or _dealt(sample)
+            folds = self.folds or rows_of(deal_cases(sample, _FOLDS))
             densities = by_own_model(sample, folds, without_each(method, sample, folds))
             allocated = decided(densities, prior_and_cost).codes
         right = np.bincount(codes, (allocated == codes) * (1.0 if sample.weights is None else sample.weights))
         return float((right / totals).mean() if self.balanced else right.sum() / totals.sum())
-
-
-def _dealt(sample: Sample) -> list[np.ndarray]:
-    """Folds that the labels alone decide, so that every shuffle is treated as the observed labels are."""
-    return rows_of(deal(sample, _FOLDS, np.random.default_rng(0)))
 
 
 def _batched(trial: Trial, balanced: bool) -> Relabelling | None:
@@ -268,6 +264,8 @@ def _has_closed_form(trial: Trial) -> bool:
     """Whether leave-one-out costs about as much as a fit."""
     method, sample = trial.fit.method, trial.sample
     if method.tunes or method.selector or sample.gaps:
+        return False
+    if method.method.holds_rows and np.less(*sample.x.shape):  # Every row then changes the metric of the neighbours.
         return False
     densities = method.left_out(fit_model(method, sample), sample, sample.moments(method.separate))
     if densities is None:

@@ -7,15 +7,18 @@ from functools import partial
 import numpy as np
 
 from pylda.assessment.fitted import sample_rule
-from pylda.assessment.marks import Folds, Split, marking_columns, read_folds, read_marks, splits_of
+from pylda.assessment.marks import Folds, Split, read_folds, read_marks, splits_of
 from pylda.core.columns import Columns
 from pylda.core.decision import Decision, PriorAndCost, allocate
 from pylda.data import Blueprint, ColumnLike, Factor, RowLabels, Sample, label
 from pylda.errors import PyldaError, listing
 from pylda.fitting.fit import SampleRule
 from pylda.formula.syntax import names_in, parse
-from pylda.methods.splits import COPIES, whole_groups, with_copies
+from pylda.methods.splits import COPIES, strata, whole_groups, with_copies
 from pylda.tables import cross_counts
+
+# Many real samples have a few copies, and keep the textbook's leave-one-out up to this share of a group.
+_MANY_COPIES = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,7 @@ class Trial:
         given = None if folds is None else read_folds(fit, folds, sample)
         # The fit's own units never were its predictors, unless its formula says so.
         columns = [marks for marks in (None if by is None else units, given) if isinstance(marks, Factor)]
-        marking = (name for marks in columns for name in marking_columns(fit, sample, marks))
+        marking = (name for marks in columns for name in fit.rows.repeating(marks))
         if set_aside := tuple(dict.fromkeys(marking)):
             sample = sample.narrowed(_columns_without(sample.blueprint, set_aside))
         splits = splits_of(given) if isinstance(given, Factor) else given
@@ -67,6 +70,13 @@ class Trial:
         return replace(
             self, sample=sample, by=Factor(sample.units, [*range(1, sample.units.max() + 2)], "number", COPIES)
         )
+
+    def with_many_copies(self) -> "Trial":
+        """`with_copies`, where they would flatter the fit's own leave-one-out. A rule that tunes has seen to that."""
+        if self.fit.method.tunes or (copied := self.with_copies()) is self:
+            return self
+        distinct = np.bincount(strata(copied.sample)[0])
+        return copied if (distinct < (1 - _MANY_COPIES) * self.sample.counts).any() else self
 
     def in_cases(self, with_units: bool = False) -> "Trial":
         """With a row for each case, so that the cases of one row can be parted. Whole units need no such thing."""

@@ -14,7 +14,7 @@ from pylda.core.moments import Moments, merge
 from pylda.data import Sample
 from pylda.errors import PyldaError, listing
 from pylda.methods.method import Method, fit_model
-from pylda.methods.splits import COPIES, deal, rows_of, whole_groups, with_copies
+from pylda.methods.splits import COPIES, deal, inner_folds, rows_of, whole_groups, with_copies
 
 DEFAULT_FOLDS = 10
 # Units are left out one by one up to these numbers, unless refits are quick.
@@ -54,7 +54,11 @@ def without_each(
     method: Method, sample: Sample, folds: Sequence[np.ndarray], others: Moments | None = None
 ) -> Iterator[Model]:
     """The model without each of some disjoint sets of rows. A failed fit is an error."""
-    for model, error in refits(method, sample, outside_each(method, sample, folds, others)):
+    return _models(method, sample, outside_each(method, sample, folds, others))
+
+
+def _models(method: Method, sample: Sample, training: Iterable[Sample | Moments]) -> Iterator[Model]:
+    for model, error in refits(method, sample, training):
         if error:
             raise error
         yield model
@@ -151,9 +155,13 @@ def left_out_scheme(method: Method, sample: Sample, unit: str | None) -> str:
     if (folds := left_out_folds(method, sample)) is None:
         return "leave-one-out"
     if sample.units is not None and len(folds) == np.count_nonzero(np.bincount(sample.units)):
-        return f"leave-one-{unit}-out"
+        return units_scheme(unit)
     copies = sample.units is None and method.tunes and with_copies(sample) is not sample
     return folds_scheme(len(folds), COPIES if copies else unit)
+
+
+def units_scheme(unit: str | None) -> str:
+    return f"leave-one-out with each {unit} whole" if unit == COPIES else f"leave-one-{unit}-out"
 
 
 def folds_scheme(k: int, unit: str | None) -> str:
@@ -183,8 +191,11 @@ def left_out(
                 f"by puts every row of group {listing(sample.levels[alone])} in one unit, so leaving it out leaves "
                 "none to learn from. Each group needs at least two units; is by the grouping itself?"
             )
+        training = outside_each(method, sample, folds)
+        if sample.gaps and with_copies(sample).units is None:  # Equal rows share a fold, but just one case may go.
+            training = inner_folds(sample, DEFAULT_FOLDS)[1]
         try:
-            found = by_own_model(sample, folds, without_each(method, sample, folds), measure)
+            found = by_own_model(sample, folds, _models(method, sample, training), measure)
         except PyldaError as error:
             raise PyldaError(f"with {'a fold' if sample.units is None else 'whole units'} left out, {error}") from None
         return lambda _, rows: found[rows].copy()

@@ -97,6 +97,14 @@ def deal(sample: Sample, k: int, rng: Generator | None = None) -> np.ndarray:
     return folds if units is None else folds[units]
 
 
+def deal_cases(sample: Sample, k: int) -> np.ndarray:
+    """`deal` without a generator, but with equal rows parted, so that a table of counts keeps its cells."""
+    places = _places(sample)
+    if sample.units is None:
+        places = np.lexsort([places] if sample.weights is None else [sample.weights, places]).argsort()
+    return places % k
+
+
 def hold_out(sample: Sample, train: float, rng: Generator) -> np.ndarray:
     """The rows to test, once the share `train` of each group's rows or units is drawn. Neither side gets them all."""
     groups, units = strata(sample)
@@ -178,7 +186,12 @@ def with_copies(sample: Sample) -> Sample:
     independent cases would be equal about as often. Such cases are no leak: a new case may equal a fitted one too.
     """
     (n, p), cases = sample.x.shape, sample.counts.sum()
-    if sample.units is not None or len(np.unique(sample.x.narrowed([0]).block())) >= (1 - _FEW_COPIES) * cases:
+    if sample.units is not None or not p:
+        return sample
+    # One column of many values usually settles it, and the first rows show which column that is.
+    first = np.sort(sample.x.narrowed(range(min(p, 32))).block(slice(0, 256)), axis=0)
+    varied = sample.x.narrowed([int((first[1:] > first[:-1]).sum(axis=0).argmax())])
+    if len(np.unique(varied.block())) >= (1 - _FEW_COPIES) * cases:
         return sample
     multipliers = np.random.default_rng(0).integers(2**63, size=p, dtype=np.uint64) * 2 + 1
 

@@ -85,7 +85,8 @@ def test_a_fit_that_cannot_be_refitted_says_what_its_interval_is_for():
 
 def test_copies_within_a_unit_add_no_precision():
     def copied(frame):
-        return frame.assign(fish=frame.index * 1.5).loc[frame.index.repeat(6)]
+        frame = frame.assign(fish=frame.index * 1.5).loc[frame.index.repeat(6)]
+        return frame.assign(x=frame.x + 1e-6 * np.arange(len(frame)))
 
     plain = width(composition(lda("g ~ .", REFERENCE), MIXED, n=200, seed=0))
     fit = lda("g ~ .", copied(REFERENCE), by="fish")
@@ -126,12 +127,30 @@ def test_a_seed_repeats_the_interval_and_row_order_leaves_the_estimate():
     assert_allclose(composition(fit, MIXED[::-1], n=2).estimate, found.estimate)
 
 
+def test_a_mixed_sample_in_chunks_is_the_same_sample():
+    mixed = MIXED.assign(haul=MIXED.index % 9, x=MIXED.x.mask(MIXED.index == 3))
+    chunks = [mixed[:70], mixed[70:]]
+    by_haul = lda("g ~ .", REFERENCE.assign(haul=REFERENCE.index % 8), by="haul")
+    assert str(composition(by_haul, iter(chunks), n=20, seed=0)) == str(composition(by_haul, mixed, n=20, seed=0))
+    matrix = lda(REFERENCE[list("xyz")].to_numpy(), REFERENCE.g)
+    found = composition(matrix, lambda: (chunk[list("xyz")] for chunk in chunks), n=2)
+    assert_allclose(found.estimate, composition(by_haul, mixed, n=2).estimate)
+
+
+def test_few_units_that_each_hold_several_groups_can_still_rule_one_out():
+    reference, mixed = sample([200] * 3), sample([100, 100, 0], 1)
+    fit = lda("g ~ .", reference.assign(haul=reference.index % 20), by="haul")
+    found = composition(fit, mixed.assign(haul=mixed.index % 6), n=200, seed=0)
+    assert found.upper.c < 0.3
+    assert "6 units of 'haul'" in str(found)
+
+
 def test_bad_input():
     fit = lda("g ~ .", REFERENCE)
     for call, message in [
         (lambda: composition(MIXED, fit), "needs a fit"),
         (lambda: composition(fit, None), "needs the mixed sample"),
-        (lambda: composition(fit, [MIXED, MIXED]), "not in chunks"),
+        (lambda: composition(fit, [MIXED, MIXED.drop(columns="y")]), "'y'"),
         (lambda: composition(fit, MIXED[:0]), "no row"),
         (lambda: composition(fit, MIXED.assign(x=np.nan)), "no row"),
         (lambda: composition(fit, MIXED, level=95), "level"),

@@ -1,9 +1,22 @@
 """Seeded simulations: tests hold their level, noise scores chance, and intervals cover."""
 
 import numpy as np
+import pytest
 from scipy import stats
 
-from pylda import confint, cross_validate, error_rate, lda, permutation_test, qda, roc, stepwise
+from pylda import (
+    confint,
+    confusion,
+    cross_validate,
+    error_rate,
+    importance,
+    knn_rule,
+    lda,
+    permutation_test,
+    qda,
+    roc,
+    stepwise,
+)
 
 
 def subjects(rng, count=10, effect=0.0, p=3):
@@ -84,6 +97,58 @@ def test_a_selections_result_is_judged_as_its_fit():
     assert permutation_test(found, 19, seed=0).p_value > 0.05
     assert roc(found).auc == roc(found.fit).auc
     assert confint(found, n=5, seed=0).estimate.equals(found.fit.scaling)
+
+
+@pytest.mark.parametrize("CV", [False, True])
+@pytest.mark.parametrize("make", [lda, knn_rule])
+def test_copies_of_noise_score_chance(make, CV):
+    x, g = np.random.default_rng(0).normal(size=(60, 25)), np.repeat([0, 1], [48, 12])
+    freq = 1 + 3 * g
+    counted, repeated = make(x, g, freq=freq, CV=CV), make(x.repeat(freq, 0), g.repeat(freq), CV=CV)
+    left_out = [make(np.delete(x, i, 0), np.delete(g, i), freq=np.delete(freq, i)) for i in range(60) if make is lda]
+    for fit in (counted, repeated):
+        found = confusion(fit)
+        assert found.p_value > 0.05 and roc(fit).auc_interval[0] < 0.5 and "copies" in found.scheme
+        assert error_rate(fit).error == pytest.approx(1 - found.accuracy) == error_rate(counted).error
+        assert error_rate(fit, "loo").error < error_rate(fit).error - 0.1
+    if left_out:
+        wrong = [each.predict(x[[i]], counted.prior).class_[0] != g[i] for i, each in enumerate(left_out)]
+        assert error_rate(counted).error == pytest.approx(np.average(wrong, weights=freq))
+
+
+def test_a_few_copies_and_tables_of_counts_keep_the_textbook_leave_one_out():
+    rng, g = np.random.default_rng(0), np.arange(100) % 2
+    few = np.r_[:100, :6]
+    for fit in (lda(rng.normal(size=(100, 4))[few], g[few]), lda(rng.integers(3, size=(100, 2)), g)):
+        assert confusion(fit).scheme == error_rate(fit).scheme == "leave-one-out"
+
+
+def test_folds_that_stand_for_leave_one_out_ignore_the_order_and_keep_a_tables_cells():
+    rng, g = np.random.default_rng(0), np.arange(1200) % 2
+    order, binary = rng.permutation(1200), (rng.random((1200, 2)) < 0.35 + 0.3 * g[:, None]) * 1.0
+    for x in (rng.normal(size=(1200, 2)) + g[:, None], binary):
+        found, other = (roc(lda(x[rows], g[rows], pca=1)) for rows in (slice(None), order))
+        assert found.scheme == "10-fold cross-validation"
+        assert found.auc == pytest.approx(other.auc, abs=1e-3 if x is binary else 1e-9)
+        assert found.auc == pytest.approx(roc(g, lda(x, g, pca=1).posterior).auc, abs=0.02)
+    binary[rng.random(1200) < 0.2, 0] = np.nan
+    held, own = (lda(binary, g, na_action="use", CV=CV).posterior for CV in (True, False))
+    assert np.abs(held - own).max(axis=None) < 0.01
+
+
+def test_a_permutation_tests_folds_ignore_the_order():
+    rng = np.random.default_rng(0)
+    x, g, unit = subjects(rng, 30, 0.5)
+    order = rng.permutation(len(g))
+    for make in (lambda at: lda(x[at], g[at], select=2), lambda at: lda(x[at], g[at], by=np.argsort(order)[unit[at]])):
+        found, other = (permutation_test(make(rows), 1) for rows in (slice(None), order))
+        assert found.scheme.startswith("5-fold") and found.observed == pytest.approx(other.observed)
+
+
+def test_importance_of_noise_is_within_its_standard_errors_of_nothing():
+    rng, g = np.random.default_rng(0), np.arange(200) % 2
+    found = [importance(lda(rng.normal(size=(200, 6)), g), rng) for _ in range(15)]
+    assert np.mean([each.importance.abs() < 1.96 * each.standard_error for each in found]) > 0.93
 
 
 def test_typicality_is_uniform():

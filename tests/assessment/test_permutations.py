@@ -158,7 +158,7 @@ def test_a_rule_without_a_closed_form_costs_under_2000_fits_and_stops_early_on_n
             fits.append(1)
             return Linear().fit(sample)
 
-    x, groups = sample((8, 12), p=1, seed=1)
+    x, groups = sample((8, 12), p=1, seed=2)
     found = shuffled(SampleRule.learn(Counted(), x + gap * groups[:, None], groups), seed=0)
     assert len(fits) < (2000 if gap else 1000)
     assert found.p_value == (p_value or 20 / len(found.null))

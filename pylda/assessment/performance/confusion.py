@@ -214,6 +214,8 @@ class Confusion(Result):
         if self.missing:
             notes.append(f"{counted(self.missing, 'row')} with a missing group not counted")
         chance, symmetry = rate_text(self.p_value), rate_text(self.mcnemar_p_value)
+        if np.isnan(self.mcnemar_p_value):
+            symmetry += ", as some pair of groups is never confused"
         figures = self.accuracy, *self.accuracy_interval, self.no_information_rate, chance, self.kappa, symmetry
         return [
             Section(f"Confusion table{by_scheme(self.scheme)}:", self.table, digits),

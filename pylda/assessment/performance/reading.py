@@ -48,7 +48,7 @@ def read_classes(
     if (result := _result("confusion", true, predicted, None, mass)) is None:
         everyone, called = _of_classes(true, predicted, mass, weighting, threshold)
     elif isinstance(result, CrossValidation) or result.rows.in_memory:
-        everyone = called = _outcomes(result, None)
+        everyone = called = _outcomes(result, None, "confusion")
         if threshold is not None:
             called = everyone.complete(everyone.scores.max(axis=1) < threshold)
     else:
@@ -108,11 +108,8 @@ def _result(
     return judged
 
 
-def _outcomes(result: SampleRule | CrossValidation, by: ColumnLike | None, function: str = "confusion") -> Outcomes:
-    if isinstance(result, CrossValidation):
-        return result.outcomes
-    result.rows.sample(function)  # for a refusal in the caller's own words
-    return held_out(result, by).outcomes
+def _outcomes(result: SampleRule | CrossValidation, by: ColumnLike | None, function: str) -> Outcomes:
+    return result.outcomes if isinstance(result, CrossValidation) else held_out(result, by, function)
 
 
 def _of_chunks(fit: SampleRule, threshold: float | None) -> tuple[Outcomes, Outcomes]:
@@ -254,19 +251,13 @@ def _for_named_group(scores: np.ndarray, name: Label, groups: Factor, positive: 
     """A column of probabilities that is named for a group is that group's."""
     if isinstance(name, str) and name not in groups.levels:
         name = name.removeprefix("posterior.")  # as in a prediction's to_frame
-    if (
-        name is None
-        or (named := match_labels([name], groups.levels)[0]) < 0
-        or (scores < 0).any()
-        or (scores > 1).any()
-    ):
+    named = -1 if name is None else match_labels([name], groups.levels)[0]
+    if named < 0 or (scores < 0).any() or (scores > 1).any():
         return scores, positive
-    if (
-        positive is None
-        or not isinstance(positive, Hashable)
-        or match_labels([positive], groups.levels)[0] in (named, -1)
-    ):
-        return scores, groups.levels[named] if positive is None else positive
+    if positive is None:
+        return scores, groups.levels[named]
+    if not isinstance(positive, Hashable) or match_labels([positive], groups.levels)[0] in (named, -1):
+        return scores, positive
     # A number may be the mere position of a column, and then positive says the opposite of what the name does.
     if len(groups.levels) > 2 or not isinstance(name, str):
         raise PyldaError(

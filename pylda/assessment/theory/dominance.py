@@ -21,12 +21,7 @@ _ROUNDING, _STANDARD_ERRORS = 1e-10, 5
 
 
 def compare_rules(
-    a: Rule,
-    b: Rule,
-    densities: Densities | None = None,
-    *,
-    n: int | None = None,
-    seed: int | np.random.Generator | None = None,
+    a: Rule, b: Rule, densities: Densities | None = None, *, n: int | None = None, seed: Seed = None
 ) -> Verdict:
     """Say whether `a` is ``"better"`` than `b`, ``"worse"``, ``"equal"`` or ``"incomparable"``.
 
@@ -55,11 +50,7 @@ def compare_rules(
 
 
 def admissible(
-    rules: Mapping[Name, Rule],
-    densities: Densities | None = None,
-    *,
-    n: int | None = None,
-    seed: int | np.random.Generator | None = None,
+    rules: Mapping[Name, Rule], densities: Densities | None = None, *, n: int | None = None, seed: Seed = None
 ) -> list[Name]:
     """The names of the rules than which no other one given is better, in the order given.
 
@@ -89,12 +80,12 @@ def _correct(
     function: str, rules: Sequence[Rule], densities: Densities | None, n: int | None, seed: Seed
 ) -> tuple[list[np.ndarray], int]:
     """Each rule's replicates of the diagonal, and their draws. All rules meet the same, so differences are precise."""
-    for rule in rules:
-        check_rule(function, rule)
+    rules = [check_rule(function, rule) for rule in rules]
     named = [list(rule.blueprint.columns) for rule in rules if rule.blueprint.named]
     if other := next((names for names in named if names != named[0]), None):
         raise PyldaError(
-            f"the rules must use the same columns in the same order, not {listing(named[0])} and {listing(other)}"
+            f"the rules must use the same columns in the same order, not {listing(named[0])} and {listing(other)}. "
+            "To compare two fits on their data, give each to cross_validate with one seed"
         )
     truth = read_truth(densities, *rules)
     n, stream = read_draws(n, truth), read_seed(seed).integers(2**63)

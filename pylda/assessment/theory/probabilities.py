@@ -16,7 +16,7 @@ from pylda.core.populations import Normal, Population
 from pylda.display import Section, Table
 from pylda.errors import PyldaError, check_count
 from pylda.fitting.rule import Rule
-from pylda.inputs.arguments import read_seed
+from pylda.inputs.arguments import Seed, read_seed
 from pylda.rules.known.densities import Densities
 
 # By default: from each group, and from all groups together.
@@ -65,11 +65,7 @@ class Misclassification(Table):
 
 
 def misclassification(
-    rule: Rule,
-    densities: Densities | None = None,
-    *,
-    n: int | None = None,
-    seed: int | np.random.Generator | None = None,
+    rule: Rule, densities: Densities | None = None, *, n: int | None = None, seed: Seed = None
 ) -> Misclassification:
     """The probability that a case of the row's group is allocated to the column's.
 
@@ -99,7 +95,7 @@ def misclassification(
        a 0.8413447 0.1586553
        b 0.1586553 0.8413447
     """
-    check_rule("misclassification", rule)
+    rule = check_rule("misclassification", rule)
     truth = read_truth(densities, rule)
     replicates = allocation_probabilities(rule, truth, read_draws(n, truth), read_seed(seed))
     values, exact = replicates.mean(axis=0), len(replicates) == 1
@@ -153,12 +149,9 @@ def _by_regions(rule: Rule, populations: Sequence[Population]) -> np.ndarray:
 
 def _linear_form(rule: Rule) -> tuple[Pooled, np.ndarray] | None:
     """If the rule takes the highest of a model's linear scores: that model, and the weights that act as its prior."""
-    model, weights = rule.model.linear_form(), rule.prior_and_cost.prior
-    if model is not None and rule.prior_and_cost.cost is not None:
-        groups = len(weights)
-        regrets = (rule.prior_and_cost.cost - rule.prior_and_cost.cost.diagonal()[:, None])[
-            ~np.eye(groups, dtype=bool)
-        ].reshape(groups, -1)
+    model, weights, cost = rule.model.linear_form(), rule.prior_and_cost.prior, rule.prior_and_cost.cost
+    if model is not None and cost is not None:
+        regrets = (cost - cost.diagonal()[:, None])[~np.eye(len(cost), dtype=bool)].reshape(len(cost), -1)
         if np.ptp(regrets, axis=1).any() or (regrets < 0).any():  # a cost that depends on where the case goes
             return None
         weights = weights * regrets[:, 0]
