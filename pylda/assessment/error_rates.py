@@ -15,7 +15,7 @@ from pylda.assessment.printing import footnotes, square
 from pylda.assessment.theory.probabilities import misclassification, shortfall
 from pylda.assessment.trial import Trial, counts_of, shares
 from pylda.core.decision import allocate, densities_of
-from pylda.core.model import Model, widened
+from pylda.core.model import widened
 from pylda.data import ColumnLike, Sample
 from pylda.display import Result, Section, Sentence, Table, internal
 from pylda.errors import PyldaError, check_choice, check_count, listing
@@ -198,14 +198,10 @@ def _by_folds(folding: Folding) -> _Estimate:
     return _Estimate(shares(total), folding.scheme, details if len(details) > 1 else {}, folding.trial.mix(total))
 
 
-def _allocated(fit: SampleRule, sample: Sample, model: Model) -> np.ndarray:
-    return allocate(sample.x, densities_of(model), fit.prior_and_cost, sample.blueprint.columns)
-
-
 def _plus_632(trial: Trial, n: int, rng: Generator) -> _Estimate:
     """Efron and Tibshirani's (1997) estimate, as a weighted mean of the two matrices that it lies between."""
     fit, sample = trial.fit, trial.sample
-    weights, apparent = fit.mix(), shares(counts_of(sample, _allocated(fit, sample, fit_model(fit.method, sample))))
+    weights, apparent = fit.mix(), shares(counts_of(sample, fit.allocate(sample.x, fit_model(fit.method, sample))))
     out_of_bag, redrawn = _out_of_bag(trial, n, rng)
     low, high = weighted_error(apparent, weights), weighted_error(out_of_bag, weights)
     no_information = weights @ (1 - weights @ apparent)
@@ -226,7 +222,7 @@ def _out_of_bag(trial: Trial, n: int, rng: Generator) -> tuple[np.ndarray, int]:
     sample, groups, redrawn = trial.sample, len(trial.sample.levels), 0
     votes = np.zeros((len(sample.codes), groups + 1), np.int32)  # the last column is for no group
     for replicate in bootstrap_fits(trial, n, rng):
-        votes[replicate.left_out, _allocated(trial.fit, sample.take(replicate.left_out), replicate.model)] += 1
+        votes[replicate.left_out, trial.fit.allocate(sample.x.take(replicate.left_out), replicate.model)] += 1
         redrawn = replicate.redrawn
     times = votes.sum(axis=1)
     mass = (times > 0) * (1.0 if sample.weights is None else sample.weights)
