@@ -59,7 +59,9 @@ class Separate(Model):
         return self._observed(x)[0]
 
     def log_densities_with_gaps(self, x: np.ndarray) -> np.ndarray:
-        return np.add(*self._observed(x)) / -2
+        distances, log_dets = self._observed(x)
+        # The whole covariance's log determinant is tempered already, but not what the gaps take from it.
+        return (distances + self.log_dets + self.tempering * (log_dets - self.log_dets)) / -2
 
     def populations(self) -> list[Normal]:
         return list(map(Normal, self.means, self.whitenings))

@@ -227,3 +227,14 @@ def test_qda_refuses_a_singular_group_as_it_does_without_gaps(groups):
     for column, message in (x[:, 0] + x[:, 1], "collinear"), (with_gaps(g * x[:, 0] ** 2), "constant"):
         with pytest.raises(PyldaError, match=f"rank deficient.*{message}"):
             qda(np.column_stack([x[:, :2], with_gaps(x[:, 2]), column]), g, na_action="use")
+
+
+@pytest.mark.parametrize("rule", [lda, qda])
+def test_a_tempered_fit_tempers_the_densities_of_the_rows_own_columns(rule):
+    x, g = np.random.default_rng(1).normal(size=(30, 400)), np.arange(30) % 2
+    fit = rule(x, g, select=5)
+    x_left = np.where(np.isin(np.arange(400), fit.selected[:2]), np.nan, x)
+    pair = predict(fit, x_left, na_action="use"), predict(rule(x[:, fit.selected[2:]], g))
+    found, plain = (np.log(each.posterior[1] / each.posterior[0]) for each in pair)
+    assert 0 < fit.model.tempering < 0.9
+    np.testing.assert_allclose(found, fit.model.tempering * plain, atol=1e-9)
