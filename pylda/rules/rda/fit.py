@@ -21,7 +21,7 @@ from pylda.inputs.arguments import read_number
 from pylda.methods.method import Method
 from pylda.rules.normal.fit import LEAST_SHRINKAGE, ranked_typicality
 from pylda.rules.normal.methods import Linear
-from pylda.rules.normal.typicality import Ranking
+from pylda.rules.normal.typicality import Ranking, ranking
 from pylda.rules.rda.friedman import Friedman
 from pylda.rules.rda.model import Regularised
 from pylda.rules.rda.search import LAMBDAS, Scope
@@ -196,7 +196,7 @@ class RDA(SampleRule):
 
     @cached_property
     def _ranking(self) -> Ranking:
-        return Ranking.of(Linear(shrinkage=max(self.gamma, LEAST_SHRINKAGE)), self.sample("typicality"))
+        return ranking(self, Linear(shrinkage=max(self.gamma, LEAST_SHRINKAGE)))
 
     def typicality(self, newdata: NewData | None = None) -> pd.DataFrame:
         """For each row and group, the share of that group's members that lie farther from its mean, when held out."""
