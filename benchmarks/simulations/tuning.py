@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.simulations import Simulation
-from pylda import PyldaError, kernel_rule, lda, rda
+from pylda import PyldaError, kernel_rule, knn_rule, lda, rda
 
 NEW = 20  # times as many new cases as fitted ones
 
@@ -44,12 +44,15 @@ def oversampled(rng):
     return overconfidence(rda, x[rows], groups[rows], *cases(rng, [400, 400], 30, 1.5))
 
 
+SELECTING = partial(lda, select=3)
 DESIGNS = [
     ("rda()", "8 and 5 rows of noise, 10 columns", partial(by_row, rda, [8, 5], 10, 0), 400),
     ("rda()", "30, 15 and 8 rows, 100 columns", partial(by_row, rda, [30, 15, 8], 100, 2), 200),
     ("rda()", "36 rows, and 12 repeated thrice", oversampled, 200),
     ("rda(by=)", "11 and 7 subjects, 12 columns", partial(by_subject, rda, [11, 7], 12, 1.5), 150),
     ("lda(select=5)", "25 and 15 rows, 300 columns", partial(by_row, partial(lda, select=5), [25, 15], 300, 1.5), 150),
+    ("lda(select=3, by=)", "9 and 9 subjects, 40 columns", partial(by_subject, SELECTING, [9, 9], 40, 1.5), 150),
+    ("knn_rule(by=)", "11 and 7 subjects, 4 columns", partial(by_subject, knn_rule, [11, 7], 4, 1.5), 150),
     ("kernel_rule()", "30 and 18 rows, 8 columns", partial(by_row, kernel_rule, [30, 18], 8, 1.5), 200),
     ("kernel_rule(by=)", "11 and 7 subjects, 4 columns", partial(by_subject, kernel_rule, [11, 7], 4, 1.5), 150),
 ]

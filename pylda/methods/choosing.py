@@ -19,7 +19,7 @@ from pylda.methods.method import Method, as_understood, fit_model
 from pylda.methods.splits import inner_folds
 from pylda.methods.tempering import Tempering, tempering
 from pylda.selection.selectors import Selector, read_selector
-from pylda.selection.units import moments_for_selection, unit_moments
+from pylda.selection.units import unit_moments
 
 _MOST_CHOICES_KEPT = 256
 
@@ -74,7 +74,7 @@ class Choosing(Method):
         columns = varying_columns(moments)
         if self.selector is None or (columns is not None and not len(columns)):
             return columns
-        evidence = moments_for_selection(sample) if sample is not None and _irregular(sample) else moments
+        evidence = self.selector.evidence(sample) if sample is not None and _irregular(sample) else moments
         chosen = self.selector.choose(evidence.narrowed(columns), blueprint.narrowed(columns))
         return chosen if columns is None else columns[chosen]
 
@@ -83,6 +83,8 @@ class Choosing(Method):
         return selects_by_rows or self.method.needs_rows(moments, irregular)
 
     def fit(self, sample: Sample) -> Model:
+        if sample.units is not None and not np.ptp(sample.units):  # One of two studies has only rows to hold out.
+            sample = replace(sample, units=None)
         moments = sample.moments(self.separate)
         if not self.needs_rows(moments, _irregular(sample)):
             return self.from_moments(moments, sample.levels, sample.blueprint)

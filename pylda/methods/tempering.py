@@ -19,6 +19,7 @@ from pylda.methods.splits import inner_folds, with_copies
 _LEAST_GAIN = 2.0
 # The folds are skipped if a lucky choice of columns could not lower the mean log loss by this much.
 _NEGLIGIBLE = 0.01
+# From this many independent cases, five folds temper a plain rule as ten do, in half the time.
 _MANY_CASES = 60
 
 
@@ -59,12 +60,11 @@ def tempering(method: Method, sample: Sample, chosen: int) -> Tempering | None:
     independent = len(np.unique(sample.units)) if sample.units is not None else len(sample.codes)
     if not 0 < chosen < p or (groups - 1) * chosen * (1 + np.log(p / chosen)) < _NEGLIGIBLE * independent:
         return None
-    # Half as many folds take half the time, and among enough cases they temper alike.
     judge = judged_by_folds(method, sample, folds=FOLDS if method.tunes or independent < _MANY_CASES else FOLDS // 2)
     best = judge.blend(np.arange(1), *judge.alone()[:2], np.zeros(1), most=1)
     shrunk = judge.shrunk_toward_prior(best)
     factor, gain = float(shrunk.weights[0]), judge(judge.scores[0]).loss - judge.of_blend(shrunk).loss
-    # A column that is lucky in the sample is lucky in every fold. So if it may be noise, the folds cannot clear it.
+    # A column that is lucky in the sample is lucky in every fold. So doubt about it stands, whatever their loss.
     sound = factor > 0.99 * best.weights[0]
     if factor >= 1 or (sound and gain < min(_LEAST_GAIN, _NEGLIGIBLE * judge.weights.sum())):
         return None

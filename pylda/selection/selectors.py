@@ -13,12 +13,13 @@ from pylda.core.manova import between_root
 from pylda.core.moments import Moments
 from pylda.core.rank import mean_gaps, wholly_constant
 from pylda.core.whitening import squared_norms
-from pylda.data import Blueprint
+from pylda.data import Blueprint, Sample
 from pylda.errors import PyldaError, check_count
 from pylda.formula.syntax import Expression
 from pylda.formula.terms import Run
 from pylda.selection.pairs import LeftOutCases, serving_every_pair
 from pylda.selection.sweep import Sweep
+from pylda.selection.units import moments_for_selection, steadied_moments
 from pylda.selection.wilks import CandidateTerms, ChosenTerms, Direction, Thresholds, error_dofs, ranking, search
 
 # Some rows, their groups and their weights -> each choice of columns, with the rows without which it is made.
@@ -46,6 +47,10 @@ class Selector(ABC):
     @abstractmethod
     def choose_each(self, moments: Moments, blueprint: Blueprint) -> Choices | None:
         """The choices without each row in turn, if there is a quicker way than to choose again. Rows may be missing."""
+
+    def evidence(self, sample: Sample) -> Moments:
+        """The moments from which to choose, for a sample with units or gaps."""
+        return moments_for_selection(sample)
 
     def is_slow_for_each_row(self, moments: Moments) -> bool:
         """Whether `choose_each` would take so long that leave-one-out should choose without each fold instead."""
@@ -119,6 +124,9 @@ class HighestF(Selector):
             ranked = varies[None, np.argsort(-ratios[varies], kind="stable")]
         best = serving_every_pair(moments, candidates, whole, ranked, self.count)[0]
         return _after_perfect(best.tolist(), moments, candidates)[: self.count]
+
+    def evidence(self, sample: Sample) -> Moments:
+        return steadied_moments(sample)
 
     def is_slow_for_each_row(self, moments: Moments) -> bool:
         groups, p = moments.means.shape

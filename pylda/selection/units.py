@@ -1,11 +1,11 @@
-"""The independent cases that tests and selection read: the means of any units, and gaps filled without the groups."""
+"""What tests and selection read of rows that are not ordinary: their units' means, and gaps filled without groups."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from pylda.core.columns import Columns
-from pylda.core.moments import ROUNDING, Moments
+from pylda.core.moments import ROUNDING, Moments, stack_roots
 from pylda.data import Sample
 
 
@@ -34,17 +34,48 @@ def unit_moments(sample: Sample, separate: bool = False) -> Moments:
     return replace(unit_means(sample).moments(separate), precision=sample.x.precision)
 
 
-def filled_as_one_group(sample: Sample) -> Sample:
-    """Each gap at its expected value given the row's other values, were all the rows of one group."""
-    if not sample.gaps:
-        return sample
-    filled = replace(sample, codes=np.zeros_like(sample.codes), levels=sample.levels[:1]).filled()
-    return replace(filled, codes=sample.codes, levels=sample.levels)
+def observed_means(x: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Each column's mean of the values that it has."""
+    missing, mass = np.isnan(x), np.ones(len(x)) if weights is None else weights
+    origin = np.nan_to_num(np.fmin.reduce(x))  # keeps a constant exact
+    return origin + mass @ np.where(missing, 0, x - origin) / (mass @ ~missing).clip(1e-300)
 
 
 def moments_for_selection(sample: Sample) -> Moments:
-    """EM's moments would count a gap as a value that agrees with its group, and so favour the emptiest columns."""
-    return replace(filled_as_one_group(unit_means(sample)).moments(False), precision=sample.x.precision)
+    """The moments of the `unit_means`, with each gap at its column's mean over all the groups.
+
+    EM's would count a gap as a value that agrees with its group, and so favour the emptiest columns.
+    """
+    cases = unit_means(sample)
+    if cases.gaps:
+        x = cases.x.block()
+        cases = replace(cases, x=Columns.of(np.where(np.isnan(x), observed_means(x, cases.weights), x)), gaps=False)
+    return replace(cases.moments(False), precision=sample.x.precision)
+
+
+def steadied_moments(sample: Sample) -> Moments:
+    """The `moments_for_selection`, with the scatter of the units' means pulled toward a multiple of their rows'.
+
+    Otherwise a column in which a few units agree by chance would outrank those that separate the groups. The pull is
+    Smyth's: the more the columns' `variance_ratios` differ beyond chance, the weaker.
+    """
+    means = moments_for_selection(sample).normalised()
+    if sample.units is None:
+        return means
+    from scipy.special import polygamma
+
+    rows, dof = moments_for_selection(replace(sample, units=None)).normalised(), means.within_dof
+    if len(ratios := variance_ratios(rows, means)) < 2:
+        return rows
+    pull = 2 / (2 + dof * max(np.log(ratios).var(ddof=1) - polygamma(1, dof / 2), 0))
+    prior = rows.root * np.sqrt(pull * ratios.mean() * dof / rows.within_dof)
+    return replace(means, roots=(stack_roots([means.root * np.sqrt(1 - pull), prior]),))
+
+
+def variance_ratios(rows: Moments, means: Moments) -> np.ndarray:
+    """Within groups, the variance of the units' means over that of the rows, in each column where both vary."""
+    varies = ~(rows.constant | means.constant)
+    return means.sums_of_squares[varies] / rows.sums_of_squares[varies] * rows.within_dof / max(means.within_dof, 1)
 
 
 def is_crossed(sample: Sample) -> bool:

@@ -3,7 +3,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from pylda import dataset, fisher_rule, lda, load, lr_rule, qda, rda
+from pylda import dataset, fisher_rule, kernel_rule, lda, load, lr_rule, qda, rda
 from pylda.methods.splits import deal
 
 TUNED = [rda, partial(lda, shrinkage="auto"), partial(qda, shrinkage="auto")]
@@ -100,3 +100,18 @@ def test_among_very_many_groups_a_row_is_left_out_of_the_selection_with_its_fold
         columns = lda(x[fold != number], g[fold != number], select=4).selected
         want = lda(x[:, columns], g, CV=True).posterior
         np.testing.assert_allclose(fit.posterior[fold == number], want[fold == number], atol=1e-10)
+
+
+def test_a_few_units_that_agree_by_chance_do_not_decide_a_selection():
+    rng, unit = np.random.default_rng(0), np.arange(4).repeat(20)
+    x = rng.normal(size=(80, 200))
+    x[:, :5] += 1.5 * (unit[:, None] % 2)
+    assert sorted(lda(x, unit % 2, select=5, by=unit).selected) == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("make", [rda, kernel_rule, partial(lda, select=2)])
+def test_each_of_two_studies_is_judged_by_a_fit_to_the_rows_of_the_other(make):
+    g, first = np.arange(80) % 2, np.arange(80) < 40
+    x = np.random.default_rng(0).normal(size=(80, 6)) + g[:, None]
+    want = make(x[~first], g[~first]).predict(x[first]).posterior
+    np.testing.assert_allclose(make(x, g, by=first, CV=True).posterior[first], want, atol=1e-9)

@@ -39,7 +39,7 @@ def kernel_rule(
         A kernel's covariance is its group's times the square of this factor, as in `scipy.stats.gaussian_kde`.
         Scott's is ``n ** (-1 / (p + 4))`` for a group of n rows in p variables. By default the rule chooses a multiple
         of that by held-out log loss, and calibrates its posteriors.
-    formula, data, prior, x, grouping, CV, subset, na_action, freq, weights, select
+    formula, data, prior, x, grouping, CV, subset, na_action, freq, by, select
         As for `lda`.
 
     Examples

@@ -24,7 +24,7 @@ from pylda.methods.method import Method
 from pylda.rules.knn.few_votes import left_out_shares
 from pylda.rules.knn.vote_regions import vote_regions
 from pylda.rules.knn.votes import Voters
-from pylda.selection.units import unit_moments
+from pylda.selection.units import unit_moments, variance_ratios
 
 
 @explains_r_arguments
@@ -42,7 +42,7 @@ def knn_rule(
 
     Parameters
     ----------
-    formula, data, x, grouping, CV, subset, na_action, freq, weights, select
+    formula, data, x, grouping, CV, subset, na_action, freq, by, select
         As for `lda`: a formula and a frame, or a matrix and its grouping. Votes are counted, so `weights` are refused.
     k : int, optional
         By default the square root of the number of rows, rounded down. With `by`, it is larger as far as the rows
@@ -142,9 +142,8 @@ def _design_effect(sample: Sample) -> float:
     if sample.units is None:
         return 1
     rows, means = sample.moments(False), unit_moments(sample)
-    size, kept = rows.total / means.total, (means.sums_of_squares * rows.unit**2)[~rows.constant]
-    share = kept.mean() * rows.within_dof / means.within_dof if len(kept) and means.within_dof else 1
-    return float(np.clip(size * share, 1, size))
+    ratios = variance_ratios(rows, means)
+    return max(rows.total / means.total * min(ratios.mean(), 1), 1) if len(ratios) else 1
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

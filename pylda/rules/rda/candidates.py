@@ -72,7 +72,7 @@ class Candidates:
         counts = self.space.moments.counts
         ample = lambda_ == 1 or (counts[counts > 0].min() > 2 * len(variances) and not self.singular(1))
         found = np.array([gamma for gamma in (*small, *GAMMAS) if ample or gamma >= LEAST_SEPARATE_GAMMA])
-        if self._has_marker:  # That direction is no chance.
+        if self._has_marker:  # It decides every row, but not by chance.
             return found.tolist()
         return found[self._free_directions(found) > min(_LEAST_DIRECTIONS, self.space.dof / 2)].tolist()
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pylda.core.columns import Columns
 from pylda.data import Sample
-from pylda.selection.units import filled_as_one_group
+from pylda.selection.units import observed_means
 
 _ROUNDS = 12
 
@@ -16,18 +16,19 @@ def has_room_for_em(sample: Sample) -> bool:
 
 
 def filled_blindly(sample: Sample) -> Sample:
-    """The sample with its gaps filled by EM or, if the columns are too many for that, from principal components."""
-    if sample.gaps and not has_room_for_em(sample):
+    """Each gap at its expected value given the row's other values, were all the rows of one group."""
+    if not sample.gaps:
+        return sample
+    if not has_room_for_em(sample):
         return replace(sample, x=Columns.of(_by_components(sample.x.block(), sample.weights)), gaps=False)
-    return filled_as_one_group(sample)
+    filled = replace(sample, codes=np.zeros_like(sample.codes), levels=sample.levels[:1]).filled()
+    return replace(filled, codes=sample.codes, levels=sample.levels)
 
 
 def _by_components(x: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """Fill from those principal components that stand out from noise, each shrunk, and repeat with the filled rows."""
     missing, mass = np.isnan(x), np.ones(len(x)) if weights is None else weights
-    seen = (mass @ ~missing).clip(1e-300)
-    origin = np.nan_to_num(np.fmin.reduce(x))  # keeps a constant exact
-    centre = origin + mass @ np.where(missing, 0, x - origin) / seen
+    seen, centre = (mass @ ~missing).clip(1e-300), observed_means(x, weights)
     z = np.where(missing, 0, x - centre)
     sd = np.sqrt(mass @ z**2 / seen)
     z /= np.where(sd > 0, sd, 1)
