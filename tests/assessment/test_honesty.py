@@ -1,5 +1,7 @@
 """Seeded simulations: tests hold their level, noise scores chance, and intervals cover."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -17,6 +19,17 @@ from pylda import (
     roc,
     stepwise,
 )
+from pylda.fitting.fit import SampleRule
+from pylda.methods.method import Method
+from pylda.rules.normal.linear import Linear
+
+
+@dataclass(frozen=True)
+class NoClosedForm(Method):
+    name = "refitted"
+
+    def fit(self, sample):
+        return Linear().fit(sample)
 
 
 def subjects(rng, count=10, effect=0.0, p=3):
@@ -127,10 +140,10 @@ def test_folds_that_stand_for_leave_one_out_ignore_the_order_and_keep_a_tables_c
     rng, g = np.random.default_rng(0), np.arange(1200) % 2
     order, binary = rng.permutation(1200), (rng.random((1200, 2)) < 0.35 + 0.3 * g[:, None]) * 1.0
     for x in (rng.normal(size=(1200, 2)) + g[:, None], binary):
-        found, other = (roc(lda(x[rows], g[rows], pca=1)) for rows in (slice(None), order))
+        found, other = (roc(SampleRule.learn(NoClosedForm(), x[rows], g[rows])) for rows in (slice(None), order))
         assert found.scheme == "10-fold cross-validation"
         assert found.auc == pytest.approx(other.auc, abs=1e-3 if x is binary else 1e-9)
-        assert found.auc == pytest.approx(roc(g, lda(x, g, pca=1).posterior).auc, abs=0.02)
+        assert found.auc == pytest.approx(roc(g, lda(x, g).posterior).auc, abs=0.02)
     binary[rng.random(1200) < 0.2, 0] = np.nan
     held, own = (lda(binary, g, na_action="use", CV=CV).posterior for CV in (True, False))
     assert np.abs(held - own).max(axis=None) < 0.01
