@@ -42,7 +42,7 @@ def expected_moments(
 
     sd = np.sqrt(start.normalised().sums_of_squares[varies] / start.within_dof)
     z, missing = residuals(values, start.means, codes)[:, varies] / sd, missing[:, varies]
-    shifts, scatter, pooled = _rounds(z, missing, codes, mass, np.zeros((groups, len(varies))), np.eye(len(varies)))
+    shifts, scatter, pooled = _rounds(z, missing, codes, mass, np.zeros((groups, len(varies))), None)
     scatters = [scatter]
     if separate:  # The pooled estimates steady each group's own.
         scatters = [0 * scatter] * groups
@@ -75,22 +75,22 @@ def _first_fills(
 
 
 def _rounds(
-    z: np.ndarray, missing: np.ndarray, codes: np.ndarray, mass: np.ndarray, means: np.ndarray, guess: np.ndarray
+    z: np.ndarray, missing: np.ndarray, codes: np.ndarray, mass: np.ndarray, means: np.ndarray, guess: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The means, the pooled scatter and the steadied covariance of standardised rows, from these `means` and a `guess`.
+    """The means, the pooled scatter and the steadied covariance of standardised rows, starting from these `means`.
 
-    The gaps are filled under a covariance that is pulled toward the guess. Each column is pulled as if by p^2/m further
-    rows, where m rows would have both of two columns that are seen as often as it is. That fades in a large sample. It
+    The gaps are filled under a covariance that is pulled toward a `guess`, by default `_one_factor` of itself. A column
+    that a share s of the N rows have is pulled as if by p^2/(N s^3) further rows. That fades in a large sample. It
     keeps a small one, or a column that is seldom seen, from fitting its own fills.
     """
     (n, p), totals = z.shape, np.bincount(codes, mass, len(means))[:, None]
     total = totals.sum()
     shares = mass @ ~missing / total
-    further = p * p / (total * shares**2).clip(1)
-    prior, divisor = guess * np.sqrt(np.outer(further, further)), np.sqrt(np.outer(total + further, total + further))
+    further = p * p / (total * shares**3).clip(1)
+    pull, divisor = np.sqrt(np.outer(further, further)), np.sqrt(np.outer(total + further, total + further))
     width = 4 * p + int((p - shares.sum()) ** 2)
     blocks = [(rows, list(batches(missing[rows]))) for rows in row_blocks(n, width, least=p)]
-    covariance = guess
+    covariance = np.eye(p) if guess is None else guess
 
     def expect(block: tuple[slice, list]) -> tuple[np.ndarray, np.ndarray]:
         rows, own = block
@@ -106,10 +106,21 @@ def _rounds(
         sums, cross = map(sum, zip(*in_parallel(expect, blocks), strict=True))
         drift = sums / totals.clip(1e-300)
         means, scatter, former = means + drift, cross - drift.T @ sums, covariance
-        covariance = (scatter + prior) / divisor
+        covariance = (scatter + pull * (_one_factor(former, total * shares) if guess is None else guess)) / divisor
         if max(np.abs(drift).max(), np.abs(covariance - former).max()) * np.sqrt(total) < _SETTLED:
             break
     return means, scatter, covariance
+
+
+def _one_factor(covariance: np.ndarray, cases: np.ndarray) -> np.ndarray:
+    """The correlations that the first principal component gives, such as size among measurements of a body.
+
+    A pull toward none at all would swamp the faint directions of shape. Few `cases` weaken a column's loading.
+    """
+    sd = np.sqrt(covariance.diagonal())
+    values, axes = np.linalg.eigh(covariance / sd / sd[:, None])
+    loadings = axes[:, -1] * np.sqrt(max(values[-1] - values[:-1].mean(), 0) * cases / (cases + 1))
+    return np.outer(loadings, loadings) + np.diag(1 - loadings**2)
 
 
 def completed(x: Columns, codes: np.ndarray, moments: Moments) -> Columns:

@@ -238,3 +238,11 @@ def test_a_tempered_fit_tempers_the_densities_of_the_rows_own_columns(rule):
     found, plain = (np.log(each.posterior[1] / each.posterior[0]) for each in pair)
     assert 0 < fit.model.tempering < 0.9
     np.testing.assert_allclose(found, fit.model.tempering * plain, atol=1e-9)
+
+
+def test_the_faint_directions_of_closely_correlated_columns_are_the_most_likely_ones():
+    rng, g = np.random.default_rng(0), np.arange(100) % 2
+    x = with_gaps(rng.normal(size=(100, 3)) / 25 + rng.normal(size=(100, 1)), 0.15)
+    x, g = x[some := ~np.isnan(x).all(axis=1)], g[some]
+    precision = lda(x, g, method="mle", na_action="use").model.whitening.precision
+    np.testing.assert_allclose(np.linalg.eigvals(precision @ most_likely(x, g)[1]), 1, atol=0.05)
