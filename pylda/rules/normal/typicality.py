@@ -5,7 +5,7 @@ held-out distances of the group's own rows, which needs no normal theory.
 """
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -79,8 +79,8 @@ class Ranking:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, method: Method, sample: Sample, model: Any = None) -> "Ranking":
-        """From refits of a method whose models are normal groups."""
+    def of(cls, method: Method, sample: Sample, model: Pooled | Separate) -> "Ranking":
+        """From refits of the method that gave the `model`."""
         (n, p), groups = sample.x.shape, len(sample.levels)
         quick = method.needs_only_moments and sample.units is None and not sample.gaps
         folds = rows_of(np.arange(n) if quick and n <= _FEW_ROWS and n * p <= _FEW_CELLS else deal(sample, _FOLDS))
@@ -93,7 +93,7 @@ class Ranking:
             raise PyldaError("typicality needs rows that can be left out, and this sample has too few")
         weights = np.ones(n) if sample.weights is None else sample.weights
         weights = weights * (sample.counts / np.bincount(sample.codes, weights, groups))[sample.codes]
-        scale, model = float(np.nanmean(own)), model or fit_model(method, sample)
+        scale = float(np.nanmean(own))
         return cls(model, scale, _remoteness(distances / scale, dimensions), sample.codes, weights)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
@@ -130,7 +130,8 @@ def ranking(fit: SampleRule, method: Method) -> Ranking:
     sample = fit.rows.sample(purpose)
     if selector is None and len(fit.blueprint.columns) < np.count_nonzero(~wholly_constant(sample.moments(False))):
         selector = read_selector(len(fit.selected))
-    return Ranking.of(Choosing(method, selector, tempers=False), sample, fit_model(method, fit.sample(purpose)))
+    model = cast(Pooled | Separate, fit_model(method, fit.sample(purpose)))
+    return Ranking.of(Choosing(method, selector, tempers=False), sample, model)
 
 
 def _distances(model: Pooled | Separate, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
