@@ -37,6 +37,10 @@ class TunedSeparate(Separate):
     def tuning(self) -> Tuning:
         return self.choice.tuning(self.means.shape[1])
 
+    def log_densities_with_gaps(self, x: np.ndarray) -> np.ndarray:
+        """The blend's weight tempers what the gaps take from each log determinant too."""
+        return Separate.log_densities_with_gaps(replace(self, tempering=self.choice.weights.sum()), x)
+
     def tempered(self, factor: float, held_out: tuple[float, float] | None = None) -> "TunedSeparate":
         whitenings = tuple(own.tempered(factor) for own in self.whitenings)
         return replace(self, whitenings=whitenings, choice=self.choice.tempered(factor, held_out))

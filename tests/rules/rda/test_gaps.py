@@ -5,7 +5,7 @@ import pytest
 from scipy.special import log_softmax
 from scipy.stats import multivariate_normal
 
-from pylda import PyldaError, kernel_rule, knn_rule, lda, rda
+from pylda import PyldaError, dataset, kernel_rule, knn_rule, lda, qda, rda
 from pylda.rules.rda.choice import Choice, Setting, Tails, TriedSetting
 from pylda.rules.rda.search import Scope
 from pylda.rules.rda.tuner import Tuner
@@ -98,3 +98,10 @@ def test_an_indicator_with_gaps_is_not_taken_for_a_skewed_column():
     x = np.column_stack([np.exp(1.5 * rng.normal(size=(400, 2)) + 2 * g[:, None]), rng.random(400) < 0.05])
     x[::9, 2] = np.nan
     assert rda(x, g, na_action="use").transformed == [0, 1]
+
+
+def test_the_weight_of_an_auto_qda_scales_the_log_odds_of_rows_with_gaps():
+    model = qda("Species ~ .", dataset("iris"), shrinkage="auto").model
+    x = np.array([[6.0, np.nan, 4.8, np.nan], [np.nan, 3.0, np.nan, 1.7]])
+    whole, tenth = (np.diff(each.log_densities_with_gaps(x.copy())) for each in (model, model.tempered(0.1)))
+    np.testing.assert_allclose(tenth, whole / 10)
