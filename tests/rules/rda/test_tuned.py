@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from pylda import PyldaError, PyldaWarning, dataset, lda, plot, qda, rda, summary, update
+from pylda import PyldaError, PyldaWarning, dataset, lda, load, plot, qda, rda, summary, update
 from pylda.methods import judged_rows
 
 TUNED = {"rda": rda, "lda": partial(lda, shrinkage="auto"), "qda": partial(qda, shrinkage="auto")}
@@ -229,3 +229,25 @@ def test_frequencies_equal_repeated_rows_in_tiny_samples(shape):
         counted, repeated = rda(x[order], g[order], freq=freq[order]), rda(x.repeat(freq, axis=0), g.repeat(freq))
         new = x + rng.normal(0, 0.3, shape)
         np.testing.assert_allclose(counted.predict(new).posterior, repeated.predict(new).posterior, atol=1e-8)
+
+
+@pytest.mark.parametrize("p", [30, 200])
+def test_auto_lda_that_screened_keeps_its_zeros_and_needs_only_the_other_columns(p, tmp_path):
+    rng, g = np.random.default_rng(0), np.arange(60) % 3
+    x = pd.DataFrame(rng.normal(size=(60, p))).add_prefix("v")
+    x[["v3", "v7"]] += 3 * np.eye(3)[g, :2]
+    fit = lda(x, g, shrinkage="auto")
+    assert fit.scaling.shape == fit.means.T.iloc[:, :2].shape == (p, 2)
+    assert fit.selected == x.columns[fit.scaling.any(axis=1)].tolist()
+    assert len(fit.selected) < 20
+    fit.save(tmp_path / "fit.json")
+    gappy = x.assign(**dict.fromkeys(x.columns.difference(fit.selected), np.nan))
+    for rule in fit, load(tmp_path / "fit.json"):
+        for new in gappy, gappy.to_numpy(), x[fit.selected]:
+            np.testing.assert_allclose(rule.predict(new).posterior, fit.posterior, atol=1e-12)
+            np.testing.assert_allclose(rule.predict(new).x, fit.predict().x, atol=1e-10)
+    without_v3 = fit.predict(gappy.assign(v3=np.nan), na_action="use").posterior
+    z, means = x.assign(v3=0), fit.means.assign(v3=0)
+    weights = np.diag(fit.model.whitening.coefficients(fit.model.whitening.apply(np.eye(p)).T))
+    want = np.column_stack([(z - mean) ** 2 @ weights for mean in means.to_numpy()]) / -2
+    np.testing.assert_allclose(without_v3, softmax(want, axis=1), atol=1e-9)
