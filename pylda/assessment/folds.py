@@ -18,6 +18,7 @@ from pylda.methods.refits import (
     MOST_REFITS_FROM_MOMENTS,
     by_own_model,
     folds_scheme,
+    in_one_pass,
     left_out_folds,
     left_out_scheme,
     outside_each,
@@ -27,6 +28,8 @@ from pylda.methods.splits import COPIES, Generator, deal, deal_cases, hold_out, 
 from pylda.progress import progress
 
 MOST_FOLDS, MOST_RESAMPLES = 10_000, 100_000
+# From here, gathering each fold's rows from memory costs more than allocating them.
+_MANY_ROWS = 100_000
 
 
 class OutOfFold(NamedTuple):
@@ -69,10 +72,13 @@ class Folding:
             yield from ((splits, models(splits)) for splits in self.repeats)
 
     def results(self, prior_and_cost: PriorAndCost) -> Iterator[OutOfFold]:
+        sample = self.trial.sample
+        long = len(sample.codes) >= _MANY_ROWS and sample.x.shape[1] < 100 and self.trial.fit.method.needs_only_moments
         for splits, models in self.fitted():
             tests = [split.test for split in splits]
-            densities = by_own_model(self.trial.sample, tests, models)
-            everyone = sum(map(len, tests)) == len(densities)
+            everyone = sum(map(len, tests)) == len(sample.codes)
+            allocator = in_one_pass if long and everyone and len(tests) <= 2 * DEFAULT_FOLDS else by_own_model
+            densities = allocator(sample, tests, models)
             rows = np.arange(len(densities)) if everyone else np.sort(np.concatenate(tests))
             yield OutOfFold(rows, decided(densities if everyone else densities[rows], prior_and_cost), splits)
 

@@ -8,9 +8,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from pylda.core.blocks import in_parallel
+from pylda.core.columns import Columns
 from pylda.core.decision import BlockDensities, densities_of, map_blocks
 from pylda.core.model import Model, Uninformed
-from pylda.core.moments import Moments, merge
+from pylda.core.moments import Moments, group_rows, merge
 from pylda.data import Sample
 from pylda.errors import PyldaError, listing
 from pylda.methods.method import Method, fit_model
@@ -135,6 +136,22 @@ def by_own_model(
     for rows, model in zip(folds, models, strict=True):
         found[rows] = map_blocks(sample.x.take(rows), partial(work, model), groups, names)
     return found
+
+
+def in_one_pass(sample: Sample, folds: Sequence[np.ndarray], models: Iterable[Model]) -> np.ndarray:
+    """`by_own_model` for a few folds that cover the sample. Its rows are read once and in order, which is quicker."""
+    models, fold = list(models), np.empty(len(sample.codes), np.int8)
+    for number, rows in enumerate(folds):
+        fold[rows] = number
+
+    def work(block: np.ndarray, at: slice | np.ndarray) -> np.ndarray:
+        found = np.empty((len(block), len(sample.levels)))
+        for rows, model in zip(group_rows(fold[at], len(folds)), models, strict=True):
+            if len(rows):
+                found[rows] = log_densities(model, Columns.of(block).block(rows))
+        return found
+
+    return map_blocks(sample.x, work, len(sample.levels), sample.blueprint.columns)
 
 
 def left_out_folds(method: Method, sample: Sample) -> list[np.ndarray] | None:

@@ -274,3 +274,12 @@ def test_bad_input():
         cross_validate(lda("g ~ a", [data[:40], data[40:]]))
     with pytest.raises(PyldaError, match="by goes with"):
         error_rate(fit, "resubstitution", by="subject")
+
+
+@pytest.mark.parametrize("fold", [np.arange(100_000) % 3, np.arange(100_000) // 40_000])
+def test_very_many_rows_get_their_own_folds_posteriors(fold):
+    g = np.arange(100_000) % 2
+    x = np.random.default_rng(0).normal(size=(100_000, 12)) + 0.2 * g[:, None]
+    found = cross_validate(lda(x, g), folds=fold).posterior.to_numpy()
+    for held in fold == np.arange(3)[:, None]:
+        assert_allclose(found[held], lda(x[~held], g[~held], "equal").predict(x[held]).posterior)
