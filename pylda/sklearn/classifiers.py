@@ -9,13 +9,15 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from pylda.data import MatrixLike, Rows
 from pylda.errors import PyldaError, check_count, counted, warn
-from pylda.fitting.arguments import Prior, Seed
+from pylda.fitting.arguments import Prior
 from pylda.fitting.fit import SampleRule
+from pylda.inputs.arguments import Seed
 from pylda.methods.choosing import Select
 from pylda.methods.method import Method
 from pylda.rules.flexda.fit import FlexDA, Flexing
 from pylda.rules.normal.linear import LDA, axis_names
-from pylda.rules.normal.methods import Estimate, Linear, NormalMethod, Quadratic, Shrinkage
+from pylda.rules.normal.methods import Linear, Quadratic
+from pylda.rules.normal.options import Estimate, NormalMethod, Shrinkage
 from pylda.rules.normal.quadratic import QDA
 from pylda.rules.rda.fit import RDA, Regularising
 from pylda.sklearn.adapter import Classifier, Fit, Missing

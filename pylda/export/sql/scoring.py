@@ -62,7 +62,7 @@ def scoring_sql(
     [('virginica', 0.747)]
     >>> database.close()
     """
-    fit = check_rule("scoring_sql", fit)
+    fit = check_rule("scoring_sql", fit).on_columns_in_use()
     if (form := fit.scoring_form()) is None:
         name = cast(SampleRule, fit).asked.method.name if fit.learnt else type(fit).__name__
         raise PyldaError(f"scoring_sql needs a fit from lda, qda or rda, not {name}")

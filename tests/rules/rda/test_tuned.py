@@ -1,6 +1,7 @@
 """rda when it tunes itself, and shrinkage="auto"."""
 
 import pickle
+import re
 import tracemalloc
 from functools import partial
 
@@ -9,7 +10,7 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from pylda import PyldaError, PyldaWarning, dataset, lda, load, plot, qda, rda, summary, update
+from pylda import PyldaError, PyldaWarning, dataset, lda, load, plot, qda, rda, scoring_sql, summary, update
 from pylda.methods import judged_rows
 
 TUNED = {"rda": rda, "lda": partial(lda, shrinkage="auto"), "qda": partial(qda, shrinkage="auto")}
@@ -243,6 +244,7 @@ def test_auto_lda_that_screened_keeps_its_zeros_and_needs_only_the_other_columns
     fit.save(tmp_path / "fit.json")
     gappy = x.assign(**dict.fromkeys(x.columns.difference(fit.selected), np.nan))
     for rule in fit, load(tmp_path / "fit.json"):
+        assert set(re.findall(r'"(v\d+)"', str(scoring_sql(rule, "t")))) == set(fit.selected)
         for new in gappy, gappy.to_numpy(), x[fit.selected]:
             np.testing.assert_allclose(rule.predict(new).posterior, fit.posterior, atol=1e-12)
             np.testing.assert_allclose(rule.predict(new).x, fit.predict().x, atol=1e-10)
