@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from pylda.errors import PyldaError, listing
-from pylda.inputs.arguments import Seed, read_flag, read_number, read_seed  # noqa: F401
 from pylda.inputs.labels import label, match_labels
 
 Prior: TypeAlias = Sequence[float] | np.ndarray | Mapping[Any, float] | pd.Series | Literal["equal"] | None

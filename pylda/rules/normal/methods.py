@@ -18,12 +18,11 @@ from pylda.core.whitening import Whitening, whitening
 from pylda.data import Blueprint, Sample
 from pylda.errors import PyldaError, counted, listing, warn
 from pylda.rules.normal.components import in_columns, on_components, principal_components
-from pylda.rules.normal.options import Estimate, NormalMethod, Shrinkage
+from pylda.rules.normal.options import NormalMethod
 from pylda.rules.normal.robust import t_moments, with_trimmed_means
 from pylda.rules.normal.shrinkage import PooledLeftOut, SeparateLeftOut
 from pylda.rules.rda.tuner import LINEAR, honest_left_out, quadratic_scope, require_variation, tuned
 
-__all__ = ["POOLED_TOL", "SEPARATE_TOL", "Estimate", "Linear", "NormalMethod", "Quadratic", "Shrinkage", "check_pooled"]
 POOLED_TOL, SEPARATE_TOL = 1e-4, 1e-7
 
 
