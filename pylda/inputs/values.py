@@ -43,12 +43,12 @@ def is_missing(value: Value, rows: np.ndarray | slice = slice(None)) -> np.ndarr
 
 
 def blank_rows(missing: Iterable[np.ndarray], n: int) -> np.ndarray:
-    """The positions of the rows that every column lacks, given where each is missing. Constants are passed over."""
-    rows = np.arange(n)
-    for mask in missing:
-        if len(mask) == n and not len(rows := rows[mask[rows]]):
-            break
-    return rows
+    """The positions of the rows that every column lacks, given where each is missing. Constants are passed over.
+
+    A single column makes no row blank: its gap is all that ``is.na(x)`` is there to tell.
+    """
+    masks = [mask for mask in missing if len(mask) == n]
+    return np.flatnonzero(np.all(masks, axis=0) & (len(masks) > 1))
 
 
 def lookup(numbers: ArrayLike, factor: Factor) -> np.ndarray:

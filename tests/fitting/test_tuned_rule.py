@@ -7,7 +7,7 @@ import pytest
 from matplotlib import pyplot
 from scipy.special import log_softmax
 
-from pylda import Method, Model, SampleRule, Tuning, cross_validate, load, plot, summary
+from pylda import Method, Model, PyldaError, SampleRule, Tuning, cross_validate, load, plot, summary
 
 
 @dataclass(frozen=True)
@@ -89,3 +89,22 @@ def test_it_is_plotted(fit):
     drawn = np.ravel(plot(fit.tuning))[0].lines[0].get_ydata()
     assert sorted(drawn) == sorted(fit.tuning.table.log_loss)
     pyplot.close("all")
+
+
+@dataclass(frozen=True)
+class WithMarginals(Independent):
+    def marginal(self, columns):
+        return Independent(tuple(Spread(g.centre[columns], g.sd[columns]) for g in self.groups))
+
+
+class Declaring(Smoothed):
+    def fit(self, sample):
+        return WithMarginals(**vars(super().fit(sample)))
+
+
+def test_a_model_that_declares_its_marginals_allocates_rows_with_gaps(fit, iris):
+    new, method = iris.assign(**{"Petal.Width": np.nan}), Declaring((0.1,))
+    found = SampleRule.learn(method, "Species ~ .", iris).predict(new, na_action="use").posterior
+    np.testing.assert_allclose(found, SampleRule.learn(method, "Species ~ . - Petal.Width", iris).posterior)
+    with pytest.raises(PyldaError, match="cannot allocate a row with gaps"):
+        fit.predict(new, na_action="use")
