@@ -112,9 +112,11 @@ def _not_finite(runs: list[Numbers], n: int) -> np.ndarray:
     """The positions of the rows that have a missing or infinite number."""
     floats = [array for _, array in runs if array.dtype.kind == "f"]
 
+    @np.errstate(invalid="ignore")
     def scan(rows: slice) -> np.ndarray:
-        finite = (np.isfinite(array[rows]) for array in floats)
-        spoilt = [~each.all(axis=1) if each.ndim == 2 else ~each for each in finite if not each.all()]
+        # A product is the quickest pass over a matrix. Such small weights cannot make it overflow.
+        sums = (a[rows] if a.ndim == 1 else a[rows] @ np.full(a.shape[1], 0.5 / a.shape[1], a.dtype) for a in floats)
+        spoilt = [~finite for finite in map(np.isfinite, sums) if not finite.all()]
         return rows.start + np.flatnonzero(reduce(np.logical_or, spoilt)) if spoilt else np.empty(0, np.intp)
 
     widest = max([8, *(array.shape[1] // 8 for array in floats if array.ndim == 2)])

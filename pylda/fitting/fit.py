@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from pylda.chunks import Parts, is_dask
-from pylda.core.columns import Columns
 from pylda.core.decision import BlockDensities, Decision, PriorAndCost, allocate, classify
 from pylda.core.model import unwrapped, widened
 from pylda.core.moments import Moments
@@ -19,10 +18,10 @@ from pylda.display import INTERNAL, ResultFrame, Section, internal
 from pylda.errors import PyldaError, counted, listing, warn
 from pylda.fitting.arguments import Prior, named_prior, read_prior
 from pylda.fitting.call import FitCall, FitOptions, describe, given_data, options_of, row_options, unknown_argument
-from pylda.fitting.prediction import AxisScores, Prediction
+from pylda.fitting.prediction import Prediction
 from pylda.fitting.reading import check_gaps, read_data, warn_of_constant_columns
 from pylda.fitting.regions import between_rows
-from pylda.fitting.rule import Estimator, PredictOptions, RowWork, Rule, as_prediction, joined
+from pylda.fitting.rule import Estimator, PredictOptions, RowWork, Rule, Scorer, as_prediction, joined
 from pylda.inputs.arguments import read_flag
 from pylda.methods.choosing import Choosing, choosing
 from pylda.methods.leave_one_out import leave_one_out
@@ -184,14 +183,12 @@ class SampleRule(Rule):
         self._refuse_dimen(options)
         return self._predict_left_out(options.prior_and_cost, self._scorer(options._replace(method="plug-in")))
 
-    def _predict_left_out(
-        self, prior_and_cost: PriorAndCost, scorer: Callable[[Columns], AxisScores | None]
-    ) -> Prediction | Parts[Prediction]:
+    def _predict_left_out(self, prior_and_cost: PriorAndCost, scorer: Scorer) -> Prediction | Parts[Prediction]:
         densities, groups, columns = self.left_out(), self.groups, self.columns
 
         def work(sample: Sample, labels: RowLabels) -> Prediction:
             decision = classify(sample.x, densities(sample), prior_and_cost, sample.blueprint.columns)
-            return Prediction(decision, groups, labels, scorer(sample.x.narrowed(columns)))
+            return Prediction(decision, groups, labels, scorer(sample.x.narrowed(columns), decision))
 
         return self.rows.map("Leave-one-out", work)
 
@@ -216,7 +213,7 @@ class SampleRule(Rule):
     @cached_property
     def _fitted(self) -> Prediction:
         if self.CV:  # without an lda's scores, which no field reads
-            return as_prediction(self._predict_left_out(self.prior_and_cost, lambda x: None))
+            return as_prediction(self._predict_left_out(self.prior_and_cost, lambda x, decision: None))
         return self.predict()
 
     def __getstate__(self) -> dict[str, object]:

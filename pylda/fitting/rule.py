@@ -11,7 +11,16 @@ import pandas as pd
 
 from pylda.chunks import Parts, map_design, open_source
 from pylda.core.columns import Columns
-from pylda.core.decision import InfiniteValues, LogDensities, PriorAndCost, allocate, classify, densities_of, of_block
+from pylda.core.decision import (
+    Decision,
+    InfiniteValues,
+    LogDensities,
+    PriorAndCost,
+    allocate,
+    classify,
+    densities_of,
+    of_block,
+)
 from pylda.core.model import Model
 from pylda.core.populations import Population
 from pylda.core.scoring import ScoringForm
@@ -29,6 +38,8 @@ T = TypeVar("T")
 Estimator: TypeAlias = Literal["plug-in", "looCV", "predictive", "debiased", "geisser", "unbiased"]
 # A result for some design rows. It may be sent to other machines, so it holds the estimates and never the fit.
 RowWork: TypeAlias = Callable[[Columns, RowLabels], T]
+# Design rows and their decision -> their scores.
+Scorer: TypeAlias = Callable[[Columns, Decision], AxisScores | None]
 
 
 class PredictOptions(NamedTuple):
@@ -129,7 +140,8 @@ class Rule(Result):
         skips = not options.gaps and options.method == "plug-in" and self._could_use_gaps()
 
         def work(x: Columns, labels: RowLabels) -> Prediction:
-            return Prediction(classify(x, densities, prior_and_cost, names), groups, labels, scorer(x), skips)
+            decision = classify(x, densities, prior_and_cost, names)
+            return Prediction(decision, groups, labels, scorer(x, decision), skips)
 
         return work
 
@@ -148,9 +160,9 @@ class Rule(Result):
         """The log densities of rows with gaps, if those are to be allocated."""
         return self.model.log_densities_with_gaps if options.gaps else None
 
-    def _scorer(self, options: PredictOptions) -> Callable[[Columns], AxisScores | None]:
-        """A function from design rows to their scores, for a rule that has discriminant axes."""
-        return lambda x: None
+    def _scorer(self, options: PredictOptions) -> Scorer:
+        """The way to the rows' scores, for a rule that has discriminant axes."""
+        return lambda x, decision: None
 
     @internal
     def scoring_form(self) -> ScoringForm | None:

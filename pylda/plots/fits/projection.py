@@ -7,7 +7,8 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from pylda.core.columns import Columns
-from pylda.core.decision import densities_of, map_blocks, of_block
+from pylda.core.decision import PriorAndCost, classify, densities_of, map_blocks, of_block
+from pylda.core.gaps import filled
 from pylda.core.model import Model, unwrapped
 from pylda.core.moments import Moments
 from pylda.core.pooled import Discriminants, Pooled, density_axes, discriminants
@@ -21,7 +22,7 @@ from pylda.methods.splits import deal, rows_of
 from pylda.plots.canvas import wrapped
 from pylda.plots.points import thinned
 from pylda.rules.normal.linear import LDA, axis_names
-from pylda.rules.normal.projection import expected_rows, project
+from pylda.rules.normal.projection import project
 
 # Up to this size, a refit without each row or unit takes well under a second.
 _MOST_REFITS, _MOST_COLUMNS = 300, 60
@@ -249,7 +250,8 @@ def _projected(
         if not model.invertible:
             model = replace(model, whitening=whitening(moments(), model.dof, 0, shrinkage=1e-7))
         block = x.take(rows).block()
-        block = expected_rows(model, prior, block, model.log_densities_with_gaps(block.copy()))
+        posterior = classify(Columns.of(block), densities_of(model), PriorAndCost(prior), ()).posterior
+        block = filled(model.whitening, block, np.where(np.isnan(posterior), prior, posterior) @ model.means)
         scores[rows] = (block - axes.centre) @ axes.scaling
     return scores
 

@@ -20,7 +20,7 @@ from pylda.fitting.arguments import Prior
 from pylda.fitting.call import FitOptions, explains_r_arguments
 from pylda.fitting.fit import SampleRule
 from pylda.fitting.prediction import AxisScores, Prediction
-from pylda.fitting.rule import PredictOptions, RowWork
+from pylda.fitting.rule import PredictOptions, RowWork, Scorer
 from pylda.methods.method import Method
 from pylda.rules.flexda.model import Flexible
 from pylda.rules.flexda.search import fit_flexible, honest_left_out
@@ -112,19 +112,15 @@ class FlexDA(SampleRule):
         work = of_block(self.model.log_densities, self._with_gaps(options))
         return partial(map_blocks, work=work, width=len(self.groups.levels), names=self.blueprint.columns)
 
-    def _scorer(self, options: PredictOptions) -> Callable[[Columns], AxisScores]:
+    def _scorer(self, options: PredictOptions) -> Scorer:
         densities, axes = self._all_densities(options), self.model.axes
-        return lambda x: _scores(axes, densities(x))
+        return lambda x, decision: _scores(axes, densities(x))
 
     def _predictor(self, options: PredictOptions) -> RowWork[Prediction]:
         """The kernels are slow, so the decision and the scores come from one pass."""
         self._refuse_dimen(options)
-        densities, axes, names, groups = (
-            self._all_densities(options),
-            self.model.axes,
-            self.blueprint.columns,
-            self.groups,
-        )
+        densities, axes = self._all_densities(options), self.model.axes
+        names, groups = self.blueprint.columns, self.groups
 
         def work(x: Columns, labels: RowLabels) -> Prediction:
             found = densities(x)

@@ -1,4 +1,4 @@
-"""Likeness ridge regression of the groups' indicators, and its held-out values in closed form.
+"""Kernel ridge regression of the groups' indicators, and its held-out values in closed form.
 
 With G the kernel's matrix and A the inverse of G + ridge/weights, the coefficients are A Y. Held out, the rows f have
 the residuals inv(A_ff) (A Y)_f.

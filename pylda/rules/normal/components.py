@@ -14,6 +14,9 @@ from pylda.core.whitening import Whitening
 from pylda.data import Blueprint, Sample
 from pylda.errors import PyldaError
 
+# Components with over this share of the variance come from cross-products. Fainter ones need the slower SVD.
+_CLEAR = 1e-6
+
 
 def check_pca(pca: object) -> None:
     """Refuse what is neither a number of components nor a share of the variance. 1.0 could be either."""
@@ -24,10 +27,10 @@ def check_pca(pca: object) -> None:
     raise PyldaError(f"pca must be a whole number of components, or a share of the variance below 1, not {pca!r}")
 
 
-def _spectrum(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
-    """The sum of squares along each principal axis that is more than rounding, and those axes."""
+def _spectrum(moments: Moments, least: float = 1e-24) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of squares along each principal axis that is over rounding and the `least` share, and those axes."""
     size = np.linalg.norm(root := total_root(moments))
-    shares, axes = principal_axes(root / size, 1e-24)
+    shares, axes = principal_axes(root / size, least)
     real = shares * size**2 > moments.weights.sum() * (rounding(moments) ** 2 @ axes**2)
     return shares[real] * size**2, axes[:, real]
 
@@ -42,8 +45,11 @@ def principal_components(moments: Moments, pca: float) -> np.ndarray:
 
     They are as many as asked for and the rows allow, or the fewest that hold that share of the variance.
     """
-    squares, axes = _spectrum(moments)
-    axes = axes[:, : _count(squares, squares.sum(), pca)]
+    squares, axes = _spectrum(moments, _CLEAR)
+    if (count := _count(squares, np.square(total_root(moments)).sum(), pca)) > len(squares):
+        squares, axes = _spectrum(moments)
+        count = _count(squares, squares.sum(), pca)
+    axes = axes[:, :count]
     return axes * np.sign(axes[np.abs(axes).round(9).argmax(axis=0), np.arange(axes.shape[1])])
 
 

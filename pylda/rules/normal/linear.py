@@ -1,6 +1,5 @@
 """Linear discriminant analysis."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import Any, ClassVar, Self, Unpack
@@ -9,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pylda.core.columns import Columns
-from pylda.core.decision import LogDensities, classify, map_blocks, of_block
+from pylda.core.decision import Decision, LogDensities, classify, map_blocks, of_block
+from pylda.core.gaps import filled
 from pylda.core.moments import ROUNDING, Moments
 from pylda.core.pooled import Discriminants, Pooled, discriminants
 from pylda.core.scoring import ScoringForm
@@ -21,13 +21,13 @@ from pylda.errors import PyldaError, check_count, listing
 from pylda.fitting.arguments import Prior
 from pylda.fitting.call import FitOptions, explains_r_arguments
 from pylda.fitting.prediction import AxisScores, Prediction
-from pylda.fitting.rule import Estimator, PredictOptions, RowWork, require_fit
+from pylda.fitting.rule import Estimator, PredictOptions, RowWork, Scorer, require_fit
 from pylda.inputs.arguments import Seed
 from pylda.rules.normal import predictive
 from pylda.rules.normal.fit import GaussianFit, refuse_gaps
 from pylda.rules.normal.methods import POOLED_TOL, Linear
 from pylda.rules.normal.options import Estimate, NormalMethod, Shrinkage
-from pylda.rules.normal.projection import expected_rows, nearest_centroid, project
+from pylda.rules.normal.projection import nearest_centroid, project
 
 
 @explains_r_arguments
@@ -198,20 +198,27 @@ class LDA(GaussianFit):
             raise PyldaError(f"method='unbiased' needs at least {least} rows, not {self.N}")
         return partial(_IN_ALL_DIMENSIONS[method], self.model) if method != "plug-in" else self.model.log_densities
 
-    def _scorer(self, options: PredictOptions) -> Callable[[Columns], AxisScores]:
-        """An incomplete row gets the scores that it is expected to have, given its values."""
-        prior, names, model = options.prior_and_cost.prior, self.blueprint.columns, self.model
-        axes, densities = self._axes_under(prior), self._with_gaps(options)
+    def _scorer(self, options: PredictOptions) -> Scorer:
+        """An incomplete row gets the scores that it is expected to have, given its values and its posteriors."""
+        axes, names = self._axes_under(options.prior_and_cost.prior), self.blueprint.columns
         centre, scaling, shown = axes.centre, axes.scaling[:, : axes.rank], axis_names(axes.rank)
-        if densities is None:
-            return lambda x: (project(x, centre, scaling, names), shown)
+        if not options.gaps:
+            return lambda x, decision: (project(x, centre, scaling, names), shown)
+        model = self.model
         if not model.invertible:  # what the whitening leaves out still tells one column from the others
             model = replace(model, whitening=whitening(self.moments, model.dof, 0, shrinkage=1e-7))
-        scores = of_block(
-            lambda x: (x - centre) @ scaling,
-            lambda x: (expected_rows(model, prior, x, densities(x)) - centre) @ scaling,
-        )
-        return lambda x: (map_blocks(x, scores, len(shown), names), shown)
+
+        def scores(x: Columns, decision: Decision) -> AxisScores:
+            def expected(block: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
+                posterior = decision.posterior[rows]
+                if np.isnan(block).any():
+                    block = filled(model.whitening, block, np.nan_to_num(posterior) @ model.means)
+                return np.where(np.isnan(posterior[:, :1]), np.nan, (block - centre) @ scaling)
+
+            _ = decision.posterior  # now, and not on several threads at once
+            return map_blocks(x, expected, len(shown), names), shown
+
+        return scores
 
     def scoring_form(self) -> ScoringForm:
         """Centred under the prior, as scikit-learn's coefficients are."""

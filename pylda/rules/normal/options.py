@@ -112,7 +112,11 @@ class NormalMethod(Method):
         return self._in_columns(self._from_moments(scores, levels, names), moments.means, axes)
 
     def review(self, model: Any, moments: Moments, levels: pd.Index, blueprint: Blueprint) -> None:
-        if self.pca and self.pca > (count := principal_components(moments, self.pca).shape[1]):
+        if (
+            self.pca
+            and self.pca > model.rank
+            and self.pca > (count := principal_components(moments, self.pca).shape[1])
+        ):
             raise PyldaError(f"pca is {self.pca:g}, but the rows have only {counted(count, 'principal component')}")
 
     def left_out(self, model: Any, sample: Sample, moments: Moments) -> BlockDensities | None:

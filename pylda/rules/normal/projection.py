@@ -8,8 +8,6 @@ import numpy as np
 from pylda.core.blocks import BLOCK_CELLS, in_parallel, row_blocks
 from pylda.core.columns import Columns
 from pylda.core.decision import TIE, Decision, PriorAndCost, code_type, complete_block, decide, one_of_two
-from pylda.core.gaps import filled
-from pylda.core.pooled import Pooled
 
 # Projecting before centring loses as many digits as the projected centre has. Up to three are not missed.
 _LARGEST_OFFSET = 1e3
@@ -50,18 +48,11 @@ def project(x: Columns, centre: np.ndarray, matrix: np.ndarray, names: Sequence[
             np.matmul(weights, block.T, out=scores[:, rows])
             scores[:, rows][:, incomplete] = np.nan
 
-    # Where the rows lie as one matrix, BLAS's own threads start sooner than ours.
-    if not (quick and x.whole() is not None and fill_quickly(slice(None))):
+    # BLAS's own threads start sooner than ours, but then spin, which would slow ours in a large decision.
+    at_once = quick and n * (len(weights) + 1) <= _THREADED_CELLS and x.whole() is not None
+    if not (at_once and fill_quickly(slice(None))):
         _each_block(fill, n, p + len(weights))
     return scores.T
-
-
-def expected_rows(model: Pooled, prior: np.ndarray, x: np.ndarray, log_densities: np.ndarray) -> np.ndarray:
-    """Rows with each gap at its expected value, given the row's other values and its densities but not its group."""
-    posterior = np.empty((len(prior), len(x)))
-    with np.errstate(divide="ignore"):
-        decide(log_densities.T + np.log(prior)[:, None], None, posterior)
-    return filled(model.whitening, x, posterior.T @ model.means)
 
 
 def nearest_centroid(scores: np.ndarray, centroids: np.ndarray, prior_and_cost: PriorAndCost) -> Decision:
