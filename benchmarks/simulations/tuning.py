@@ -52,6 +52,7 @@ DESIGNS = [
     ("rda(by=)", "11 and 7 subjects, 12 columns", partial(by_subject, rda, [11, 7], 12, 1.5), 150),
     ("lda(select=5)", "25 and 15 rows, 300 columns", partial(by_row, partial(lda, select=5), [25, 15], 300, 1.5), 150),
     ("lda(select=3, by=)", "9 and 9 subjects, 40 columns", partial(by_subject, SELECTING, [9, 9], 40, 1.5), 150),
+    ("lda(select=3, by=)", "11 and 7 subjects, 12 columns", partial(by_subject, SELECTING, [11, 7], 12, 1.5), 150),
     ("knn_rule(by=)", "11 and 7 subjects, 4 columns", partial(by_subject, knn_rule, [11, 7], 4, 1.5), 150),
     ("kernel_rule()", "30 and 18 rows, 8 columns", partial(by_row, kernel_rule, [30, 18], 8, 1.5), 200),
     ("kernel_rule(by=)", "11 and 7 subjects, 4 columns", partial(by_subject, kernel_rule, [11, 7], 4, 1.5), 150),

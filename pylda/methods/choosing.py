@@ -23,6 +23,9 @@ from pylda.selection.units import unit_moments
 
 _MOST_CHOICES_KEPT = 256
 
+# With this many degrees of freedom among units for each candidate column, selection needs no tempering.
+_UNITS_FOR_A_COLUMN = 5
+
 Select: TypeAlias = Literal["forward", "backward", "stepwise", "auto"] | int | Selector | None
 
 
@@ -95,10 +98,13 @@ class Choosing(Method):
         return widened((needed and model.tempered(*needed)) or model, columns)
 
     def _tempering(self, model: Model, sample: Sample, chosen: int) -> Tempering | None:
-        """A rule that tunes would believe in lucky columns. So would any, among more than the degrees of freedom."""
+        """A rule that tunes would believe in lucky columns. So would any, among too many for the rows or units.
+
+        A rule counts the rows of a unit as independent, so with units far fewer columns are too many.
+        """
         if self.selector is None or not self.tempers or model.tempered(1) is None:
             return None
-        if not self.tunes and not _wide(unit_moments(sample)):
+        if not self.tunes and not _wide(unit_moments(sample), 1 if sample.units is None else _UNITS_FOR_A_COLUMN):
             return None
         return tempering(replace(self, tempers=False), sample, chosen)
 
@@ -183,8 +189,8 @@ def _irregular(sample: Sample) -> bool:
     return sample.units is not None or sample.gaps
 
 
-def _wide(moments: Moments) -> bool:
-    return bool(np.count_nonzero(~wholly_constant(moments)) > moments.within_dof)
+def _wide(moments: Moments, for_each_column: int = 1) -> bool:
+    return bool(for_each_column * np.count_nonzero(~wholly_constant(moments)) > moments.within_dof)
 
 
 def varying_columns(moments: Moments) -> np.ndarray | None:
