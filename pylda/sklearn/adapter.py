@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
@@ -99,7 +100,7 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Fit]):
         """X, in a form that the blueprint reads as the fitted X was read. Missing values are found later."""
         if self.formula is None and not reset and self._is_like_fitted(X):  # so it needs no check, and no copy
             return X
-        frame = open_frame(X, "X")
+        frame = None if issparse(X) else open_frame(X, "X")  # one kind of sparse matrix is a dict
         if reset:
             self._framed = frame is not None
         if self.formula is not None and frame is not None and self._framed:

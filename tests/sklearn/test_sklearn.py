@@ -367,7 +367,7 @@ def test_a_formula_in_a_wrapper_that_passes_arrays(iris):
     fitted = LDAClassifier("log(x3)").fit(x.to_numpy().tolist(), y)
     np.testing.assert_allclose(fitted.predict_proba(x.to_numpy()), lda("Species ~ log(Petal.Width)", iris).posterior)
     with pytest.raises(PyldaError, match="'Petal.Width' is not a column.*x0"):
-        RFE(LDAClassifier("Petal.Width")).fit(x, y)
+        RFE(LDAClassifier("Petal.Width")).fit(x.to_numpy(), y)
 
 
 @pytest.mark.parametrize("formula", [None, "."])
