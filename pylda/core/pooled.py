@@ -1,5 +1,6 @@
 """Normal groups with a common covariance, and their linear discriminants."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NoReturn, Self
@@ -9,7 +10,7 @@ import numpy as np
 from pylda.core.columns import Columns
 from pylda.core.gaps import observed_distances
 from pylda.core.model import Model
-from pylda.core.moments import group_moments
+from pylda.core.moments import Moments, group_moments
 from pylda.core.populations import Normal
 from pylda.core.scoring import ScoringForm
 from pylda.core.whitening import Whitening, squared_norms, whitening
@@ -65,6 +66,10 @@ class Pooled(Model):
     @property
     def invertible(self) -> bool:
         return self.whitening.invertible
+
+    def for_filling(self, moments: Callable[[], Moments]) -> Self:
+        """With a covariance that has an inverse. What the whitening leaves out still tells one column from others."""
+        return self if self.invertible else replace(self, whitening=whitening(moments(), self.dof, 0, shrinkage=1e-7))
 
     def observed_distances(self, x: np.ndarray) -> np.ndarray:
         """`squared_distances` on the columns that each row has."""

@@ -181,7 +181,7 @@ class SampleRule(Rule):
         if options.method != "looCV":
             return super()._predict(newdata, options)
         self._refuse_dimen(options)
-        return self._predict_left_out(options.prior_and_cost, self._scorer(options._replace(method="plug-in")))
+        return self._predict_left_out(options.prior_and_cost, self._scorer(options))
 
     def _predict_left_out(self, prior_and_cost: PriorAndCost, scorer: Scorer) -> Prediction | Parts[Prediction]:
         densities, groups, columns = self.left_out(), self.groups, self.columns

@@ -10,6 +10,15 @@ from pylda.display import INTERNAL, Result, Section
 _SHOWN = 10
 _FORMATS = {"gamma": "{:g}", "weight": "{:.3g}"}  # these run over many decades
 _FIGURES = ("weight", "log_loss", "error")
+# Searching noise lowers the summed log loss by about this much.
+_LEAST_EVIDENCE = 3
+
+
+def little_evidence(log_loss: float, prior_log_loss: float, rows: int) -> str | None:
+    """A line for the printout, if a search gained no more on the groups' shares than it would have in noise."""
+    if (prior_log_loss - log_loss) * rows < _LEAST_EVIDENCE:
+        return "The variables tell little about the groups, so posteriors stay near the prior."
+    return None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,7 +12,6 @@ from pylda.core.gaps import filled
 from pylda.core.model import Model, unwrapped
 from pylda.core.moments import Moments
 from pylda.core.pooled import Discriminants, Pooled, density_axes, discriminants
-from pylda.core.whitening import whitening
 from pylda.data import Sample
 from pylda.errors import PyldaError
 from pylda.fitting.fit import SampleRule
@@ -247,9 +246,7 @@ def _projected(
     names = range(x.shape[1])
     scores = project(x, axes.centre, axes.scaling, names) if axes.rank else np.zeros((x.shape[0], 0))
     if len(rows := np.flatnonzero(np.isnan(scores).any(axis=1))):
-        if not model.invertible:
-            model = replace(model, whitening=whitening(moments(), model.dof, 0, shrinkage=1e-7))
-        block = x.take(rows).block()
+        model, block = model.for_filling(moments), x.take(rows).block()
         posterior = classify(Columns.of(block), densities_of(model), PriorAndCost(prior), ()).posterior
         block = filled(model.whitening, block, np.where(np.isnan(posterior), prior, posterior) @ model.means)
         scores[rows] = (block - axes.centre) @ axes.scaling

@@ -12,7 +12,7 @@ from pylda.core.model import Model
 from pylda.core.moments import group_moments
 from pylda.core.pooled import Discriminants
 from pylda.core.whitening import Whitening, whitening
-from pylda.methods.tuning import Tuning
+from pylda.methods.tuning import Tuning, little_evidence
 from pylda.rules.flexda.additive import Additive
 from pylda.rules.flexda.local import Local
 from pylda.rules.flexda.ranks import Ranks
@@ -21,8 +21,6 @@ from pylda.rules.rda.model import Regularised
 PARTS = ("normal", "additive", "local, sharp", "local, smooth")
 # A new row's gaps are filled in so many ways, from the ranks' covariance with this shrinkage.
 _FILLINGS, _FOR_FILLING = 16, 0.05
-# Searching noise lowers the summed log loss by about this much.
-_LEAST_EVIDENCE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +43,8 @@ class Verdict:
         """Whether the blend has gained anything over rda."""
         loss = self.blended[0]
         gain = self.alone[0, 0] - loss
-        if (self.prior_loss - loss) * self.judged < _LEAST_EVIDENCE:
-            return "The variables tell little about the groups, so posteriors stay near the prior."
+        if line := little_evidence(loss, self.prior_loss, self.judged):
+            return line
         verb = "gains" if gain > max(2 * self.standard_error, 5e-4) else "has no clear gain"
         return f"It {verb} on rda: {gain:.3f} in log loss, with a standard error of {self.standard_error:.3f}."
 

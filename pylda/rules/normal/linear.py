@@ -13,7 +13,7 @@ from pylda.core.gaps import filled
 from pylda.core.moments import ROUNDING, Moments
 from pylda.core.pooled import Discriminants, Pooled, discriminants
 from pylda.core.scoring import ScoringForm
-from pylda.core.whitening import squared_norms, whitening
+from pylda.core.whitening import squared_norms
 from pylda.data import Blueprint, DataLike, MatrixLike, RowLabels
 from pylda.data.no_rows import Statistics
 from pylda.display import INTERNAL, ResultFrame, Section, internal
@@ -204,9 +204,7 @@ class LDA(GaussianFit):
         centre, scaling, shown = axes.centre, axes.scaling[:, : axes.rank], axis_names(axes.rank)
         if not options.gaps:
             return lambda x, decision: (project(x, centre, scaling, names), shown)
-        model = self.model
-        if not model.invertible:  # what the whitening leaves out still tells one column from the others
-            model = replace(model, whitening=whitening(self.moments, model.dof, 0, shrinkage=1e-7))
+        model = self.model.for_filling(lambda: self.moments)
 
         def scores(x: Columns, decision: Decision) -> AxisScores:
             def expected(block: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:

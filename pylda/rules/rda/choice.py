@@ -5,10 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from pylda.methods.tuning import Tuning
-
-# Searching noise lowers the summed log loss by about this much.
-_LEAST_EVIDENCE = 3
+from pylda.methods.tuning import Tuning, little_evidence
 
 
 @dataclass(frozen=True)
@@ -97,8 +94,8 @@ class Choice:
         return Tuning(table, chosen, self.log_loss, self.error, self.prior_loss, self.judged, scheme, reasons)
 
     def _reasons(self, table: pd.DataFrame, width: int) -> tuple[str, ...]:
-        if (self.prior_loss - self.log_loss) * self.judged < _LEAST_EVIDENCE:
-            return ("The variables tell little about the groups, so posteriors stay near the prior.",)
+        if line := little_evidence(self.log_loss, self.prior_loss, self.judged):
+            return (line,)
         lead, setting = "In the leading setting, the" if len(self.chosen) > 1 else "The", self.leading
         if setting.kept:
             line = f"{lead} {setting.kept:,} variables that separate the groups best, of {width:,}, are used."
