@@ -1,6 +1,6 @@
 """Bootstrap intervals for the coefficients of the linear discriminants."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,7 @@ from pylda.assessment.folds import MOST_RESAMPLES
 from pylda.assessment.performance.outcomes import read_level
 from pylda.assessment.printing import footnotes
 from pylda.assessment.trial import Trial
-from pylda.core.columns import Columns
-from pylda.core.manova import Spectrum
+from pylda.core.manova import Spectrum, total_root
 from pylda.core.model import Model, unwrapped
 from pylda.core.pooled import discriminants
 from pylda.core.whitening import squared_norms
@@ -22,7 +21,7 @@ from pylda.errors import PyldaError, check_count, listing
 from pylda.fitting.rule import require_fit
 from pylda.methods.splits import RandomSeed, read_generator
 from pylda.rules.normal.linear import LDA
-from pylda.selection.units import unit_means
+from pylda.selection.units import evened_moments, unit_means, without_gaps
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,23 +127,17 @@ def _real_axes(fit: LDA, sample: Sample) -> int:
     """How many axes pass Bartlett's sequential test at 5%, allowing for units, weights, gaps and chosen columns."""
     from scipy.special import gammaln
 
-    offered, sample = sample.x.shape[1], sample.narrowed(fit.columns)
-    x = sample.x.block()
-    x = np.where(np.isnan(x), np.nanmean(x, axis=0), x)  # filled without the labels
-    sample = unit_means(replace(sample, x=Columns.of(x), gaps=False))
-    weights = np.ones(len(sample.codes)) if sample.weights is None else sample.weights
-    p, between = sample.x.shape[1], len(sample.levels) - 1
-    # The eigenvalues come from the canonical correlations of the columns with the groups' indicators.
-    bases = []
-    for table in (sample.x.block(), np.eye(between + 1)[sample.codes]):
-        table -= np.average(table, 0, weights)
-        table *= np.sqrt(weights)[:, None]
-        basis, sizes, _ = np.linalg.svd(table / np.sqrt(squared_norms(table.T)).clip(1e-300), full_matrices=False)
-        bases.append(basis[:, sizes > 1e-7])
+    offered, sample = sample.x.shape[1], without_gaps(sample.narrowed(fit.columns))
+    cases, p, between = unit_means(sample), sample.x.shape[1], len(sample.levels) - 1
+    weights = np.ones(len(cases.codes)) if cases.weights is None else cases.weights
+    root = total_root(evened_moments(sample))
+    basis, sizes, _ = np.linalg.svd(root / np.sqrt(squared_norms(root.T)).clip(1e-300), full_matrices=False)
     # Weights lower the size to Kish's. Too many columns give way to their first principal components.
-    within = weights.sum() ** 2 / (weights @ weights) - between - 1
-    rank = bases[0].shape[1] if bases[0].shape[1] < 0.8 * within else max(int(within / 2), 1)
-    squares = np.linalg.svd(bases[0][:, :rank].T @ bases[1], compute_uv=False).clip(max=1 - 1e-15) ** 2
+    within, spanned = weights.sum() ** 2 / (weights @ weights) - between - 1, int(np.count_nonzero(sizes > 1e-7))
+    rank = spanned if spanned < 0.8 * within else max(int(within / 2), 1)
+    # The root's last rows are the groups'. Their share of its basis gives the canonical correlations.
+    correlations = np.linalg.svd(basis[-between - 1 :, : min(rank, spanned)], compute_uv=False)[:between]
+    squares = correlations.clip(max=1 - 1e-15) ** 2
     p_values = Spectrum(squares / (1 - squares), rank, between, within).sequential_tests()["p_value"]
     # A search could have taken any set of so many columns.
     sets = gammaln(offered + 1) - gammaln(p + 1) - gammaln(offered - p + 1) if fit.method.selector else 0

@@ -17,6 +17,7 @@ from pylda.fitting.reading import read_data, warn_of_constant_columns
 from pylda.fitting.rule import fit_if_any
 from pylda.inference.printing import note_sections, section_of_tests
 from pylda.inference.tested import CROSSED, GAPS
+from pylda.selection.precision import lengthens_tails
 from pylda.selection.units import is_crossed, unit_means
 
 # Henze and Zirkler's statistic takes every pair of rows, and in many dimensions its terms are lost to rounding.
@@ -149,7 +150,10 @@ def _read(x: MatrixLike | SampleRule | str, data: DataLike | None) -> tuple[Case
     means = unit_means(sample)
     labels = RowLabels(pd.Index(units.levels, name=fit.rows.origin.by)[means.units])
     cases = replace(cases, x=means.x, codes=means.codes, freq=None, labels=labels, moments=means.moments(False))
-    return cases, [f"The tests are of the mean of each {fit.rows.origin.by}."], False
+    notes = [f"The tests are of the mean of each {fit.rows.origin.by}."]
+    if withheld := lengthens_tails(sample, means.moments(False)):
+        notes.append("The p-values are withheld: the units differ so much in size that their means have long tails.")
+    return cases, notes, withheld
 
 
 def _pairable(rows: int, n: int, p: int) -> bool:

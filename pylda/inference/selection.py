@@ -25,7 +25,6 @@ from pylda.rules.normal.linear import LDA
 from pylda.rules.normal.methods import Linear, check_pooled
 from pylda.selection import wilks as selection
 from pylda.selection.selectors import ByWilks, candidates_of, term_variables
-from pylda.selection.units import moments_for_selection
 
 _OVERALL = ["wilks", "F", "p_value"]
 _TO_ENTER, _TO_REMOVE = ["F_to_enter", "p_to_enter"], ["F_to_remove", "p_to_remove"]
@@ -237,11 +236,11 @@ def greedy_wilks(
 def _select(function: str, selector: ByWilks, formula: object, data: object, options: RowOptions) -> Stepwise:
     first, second = given_data(function, formula, data, options.get("x"), options.get("grouping"))
     rows = read_data(first, second, **row_options(options))
-    tested = Tested.of_varying(rows, function, separate=False)
+    tested = Tested.of_varying(rows, function, separate=False).evened(pooled=True)
     varying = varying_columns(rows.moments(False))
     check_pooled(rows.moments(False).narrowed(varying), tested.blueprint)
     if rows.origin.gaps:  # as select= reads them
-        tested = tested._replace(moments=moments_for_selection(rows.sample(function)).narrowed(varying).normalised())
+        tested = tested._replace(moments=selector.evidence(rows.sample(function)).narrowed(varying).normalised())
     path: list[tuple[int, ...]] = []
     moved, found, before = [], [], None
     for subset in selector.path(tested.moments, candidates_of(tested.blueprint)):

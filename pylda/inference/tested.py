@@ -9,8 +9,8 @@ from pylda.core.moments import Moments
 from pylda.data import Blueprint, Rows, Sample
 from pylda.data.no_rows import kept_moments, require_sizes
 from pylda.fitting.reading import warn_of_constant_columns
-from pylda.inference.precision import evened
 from pylda.methods.choosing import varying_columns
+from pylda.selection.precision import evened
 from pylda.selection.units import is_crossed, unit_moments
 
 CROSSED = "some units have rows of several groups, so neither the rows nor the units' means are independent cases"

@@ -19,7 +19,7 @@ from pylda.formula.syntax import Expression
 from pylda.formula.terms import Run
 from pylda.selection.pairs import LeftOutCases, serving_every_pair
 from pylda.selection.sweep import Sweep
-from pylda.selection.units import moments_for_selection, steadied_moments
+from pylda.selection.units import evened_moments, steadied_moments
 from pylda.selection.wilks import CandidateTerms, ChosenTerms, Direction, Thresholds, error_dofs, ranking, search
 
 # Some rows, their groups and their weights -> each choice of columns, with the rows without which it is made.
@@ -50,7 +50,7 @@ class Selector(ABC):
 
     def evidence(self, sample: Sample) -> Moments:
         """The moments from which to choose, for a sample with units or gaps."""
-        return moments_for_selection(sample)
+        return evened_moments(sample)
 
     def is_slow_for_each_row(self, moments: Moments) -> bool:
         """Whether `choose_each` would take so long that leave-one-out should choose without each fold instead."""

@@ -7,6 +7,7 @@ import numpy as np
 from pylda.core.columns import Columns
 from pylda.core.moments import ROUNDING, Moments, stack_roots
 from pylda.data import Sample
+from pylda.selection.precision import evened
 
 
 def unit_means(sample: Sample) -> Sample:
@@ -46,11 +47,23 @@ def moments_for_selection(sample: Sample) -> Moments:
 
     EM's would count a gap as a value that agrees with its group, and so favour the emptiest columns.
     """
-    cases = unit_means(sample)
-    if cases.gaps:
-        x = cases.x.block()
-        cases = replace(cases, x=Columns.of(np.where(np.isnan(x), observed_means(x, cases.weights), x)), gaps=False)
-    return replace(cases.moments(False), precision=sample.x.precision)
+    return replace(without_gaps(unit_means(sample)).moments(False), precision=sample.x.precision)
+
+
+def without_gaps(sample: Sample) -> Sample:
+    """With each gap at its column's mean, which owes nothing to the groups."""
+    if not sample.gaps:
+        return sample
+    x = sample.x.block()
+    return replace(sample, x=Columns.of(np.where(np.isnan(x), observed_means(x, sample.weights), x)), gaps=False)
+
+
+def evened_moments(sample: Sample) -> Moments:
+    """The `moments_for_selection`, in which a test will not take the noisy means of small units for a difference."""
+    means = moments_for_selection(sample)
+    if sample.units is None or is_crossed(sample) or not means.counts.all():
+        return means
+    return evened(without_gaps(sample), means.normalised(), pooled=True) or means
 
 
 def steadied_moments(sample: Sample) -> Moments:

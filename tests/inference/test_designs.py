@@ -6,7 +6,20 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from pylda import PyldaError, allocation_table, box_m, dataset, lda, load, qda, rda, stepwise, summary
+from pylda import (
+    PyldaError,
+    allocation_table,
+    box_m,
+    confint,
+    dataset,
+    lda,
+    load,
+    normality,
+    qda,
+    rda,
+    stepwise,
+    summary,
+)
 
 IRIS = dataset("iris")
 X, G = IRIS.iloc[:, :4], IRIS.Species
@@ -224,3 +237,40 @@ def test_a_file_of_a_selected_qda_keeps_its_tests(tmp_path):
     fit = qda(X, G, select=2)
     fit.save(tmp_path / "fit.json")
     assert str(summary(load(tmp_path / "fit.json"))) == str(summary(fit))
+
+
+def test_selection_gives_the_means_of_large_units_the_noise_of_small_ones():
+    x, g, unit = uneven_units(0)
+    found = stepwise(x, g, by=unit)
+    assert_allclose(found.after(0).F, summary(lda(x, g, by=unit)).univariate.F)
+    assert "smaller units" in " ".join(str(found).split())
+
+
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_selection_does_not_take_small_units_for_a_difference(missing):
+    entered = []
+    for x, g, unit in map(uneven_units, range(40)):
+        x[1] = x[1].mask(np.random.default_rng(0).random(246) < missing)
+        found = stepwise(x, g, by=unit, enter=0.025, direction="forward", na_action="use")
+        entered.append(bool(found.selected))
+        if found.selected:
+            assert found.fit.selected == found.selected
+        else:
+            with pytest.raises(PyldaError, match="finds no variable"):
+                lda(x, g, by=unit, select=found.select, na_action="use")
+    assert np.mean(entered) < 0.15
+
+
+def test_confint_does_not_take_small_units_for_an_axis():
+    fits = (lda(x, g, by=unit) for x, g, unit in map(uneven_units, range(40)))
+    assert np.mean([not confint(fit, n=20, seed=0).withheld for fit in fits]) < 0.15
+
+
+@pytest.mark.parametrize(
+    ("sizes", "spread", "withheld"), [([1, 20], 0.3, True), ([1, 20], 5, False), ([4, 5], 0.3, False)]
+)
+def test_normality_does_not_take_units_of_mixed_sizes_for_long_tails(sizes, spread, withheld):
+    rng, unit = np.random.default_rng(0), np.repeat(np.arange(60), sizes * 30)
+    x = rng.normal(size=(len(unit), 3)) + rng.normal(0, spread, (60, 3))[unit]
+    found = normality(lda(x, unit >= 30, by=unit))
+    assert found.tests.p_value.isna().tolist() == [withheld] * 6 and found.tests.statistic.notna().all()

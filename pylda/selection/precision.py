@@ -16,16 +16,36 @@ from pylda.data import Sample
 _NEGLIGIBLE = 0.2
 
 
+def _sizes(sample: Sample) -> tuple[np.ndarray, ...]:
+    """Each unit's first row; each row's unit and weight; and each unit's total weight and its 1/m."""
+    _, first, units = np.unique(np.asarray(sample.units), return_index=True, return_inverse=True)
+    weights = np.ones(len(units)) if sample.weights is None else sample.weights
+    totals = np.bincount(units, weights)
+    return first, units, weights, totals, np.bincount(units, weights if sample.frequencies else weights**2) / totals**2
+
+
+def lengthens_tails(sample: Sample, means: Moments) -> bool:
+    """Whether units of one group differ so much in size that the `means` of normal rows would seem to have long tails.
+
+    Variances that vary by a coefficient c raise Mardia's kurtosis by c² p(p + 2). Half its standard error is too much.
+    """
+    first, units, weights, totals, shares = _sizes(sample)
+    if np.ptp(shares) < 1e-12 or means.within_dof < 1:
+        return False
+    within = group_moments(sample.x, units, len(first), weights=weights).root / np.sqrt(totals @ (1 - shares))
+    metric = whitening(means.normalised(), means.within_dof, 1e-6)
+    p, codes = max(metric.rank, 1), sample.codes[first]
+    noise = shares * np.square(metric.apply(within)).sum() / p  # as a share of the means' pooled variance
+    return any(noise[codes == k].var() * np.sqrt(n * p * (p + 2) / 8) > 0.5 for k, n in enumerate(means.counts))
+
+
 def evened(sample: Sample, means: Moments, pooled: bool) -> Moments | None:
     """The moments of the units' `means`, with noise added to the scatter of groups whose units are large.
 
     For a `pooled` scatter they are brought up to the noisiest difference between two groups, and otherwise to the
     noisiest group. None if that would hardly matter. Each unit must have one group.
     """
-    _, first, units = np.unique(np.asarray(sample.units), return_index=True, return_inverse=True)
-    weights = np.ones(len(units)) if sample.weights is None else sample.weights
-    totals = np.bincount(units, weights)
-    shares = np.bincount(units, weights if sample.frequencies else weights**2) / totals**2  # each unit's 1/m
+    first, units, weights, totals, shares = _sizes(sample)
     if np.ptp(shares) < 1e-12 or means.within_dof < 1:
         return None
     noise, n = np.bincount(sample.codes[first], shares) / means.counts, means.counts
