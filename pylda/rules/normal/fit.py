@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import ClassVar, NoReturn, cast
+from typing import ClassVar, NoReturn, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -12,14 +12,16 @@ from pylda.core.decision import BlockDensities, LogDensities, map_blocks, of_blo
 from pylda.core.model import Model, by_marginals, unwrapped
 from pylda.core.pooled import Pooled
 from pylda.core.separate import Separate
-from pylda.data import NewData, RowLabels, Sample
+from pylda.data import NewData, RowLabels, Rows, Sample
 from pylda.display import INTERNAL, ResultFrame, Section, internal
 from pylda.errors import PyldaError, counted, warn
+from pylda.fitting.call import FitCall
 from pylda.fitting.fit import SampleRule
 from pylda.fitting.rule import Estimator, PredictOptions, joined
 from pylda.inputs.arguments import read_flag
 from pylda.methods.leave_one_out import leave_one_out
 from pylda.rules.normal.components import principal_components
+from pylda.rules.normal.dependence import review_complete_rows
 from pylda.rules.normal.options import NormalMethod
 from pylda.rules.normal.typicality import Ranking, observed, ranking, typicality, typicality_left_out
 
@@ -39,6 +41,14 @@ class GaussianFit(SampleRule):
 
     _kind: ClassVar[str] = "an lda or qda fit"
     _estimators: ClassVar[tuple[Estimator, ...]] = ("plug-in", "predictive", "debiased", "looCV", "geisser", "unbiased")
+
+    @classmethod
+    @internal
+    def fitted_to(cls, rows: Rows, asked: FitCall, CV: bool = False) -> Self:
+        fit = super().fitted_to(rows, asked, CV)
+        if rows.origin.gaps and rows.in_memory and not fit.options().shrinkage and fit.model.invertible:
+            review_complete_rows(rows.sample("na_action='use'").narrowed(fit.columns), fit.options())
+        return fit
 
     @internal
     def options(self) -> NormalMethod:

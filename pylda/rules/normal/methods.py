@@ -87,7 +87,7 @@ class Linear(NormalMethod):
                 "groups perfectly, and decides. It may be the label in disguise"
             )
         else:
-            warn(f"variables are collinear: {names}. The redundant direction is ignored; rda suits such data")
+            warn(f"variables are collinear: {names}. The redundant direction adds nothing; rda suits such data")
 
     def _left_out(self, model: Pooled, sample: Sample, moments: Moments) -> BlockDensities | None:
         if self.tunes:

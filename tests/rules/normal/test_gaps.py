@@ -246,3 +246,28 @@ def test_the_faint_directions_of_closely_correlated_columns_are_the_most_likely_
     x, g = x[some := ~np.isnan(x).all(axis=1)], g[some]
     precision = lda(x, g, method="mle", na_action="use").model.whitening.precision
     np.testing.assert_allclose(np.linalg.eigvals(precision @ most_likely(x, g)[1]), 1, atol=0.05)
+
+
+def with_a_total(seed, noise=0.0):
+    rng, g = np.random.default_rng(seed), np.arange(150) % 3
+    x = pd.DataFrame(rng.normal(size=(150, 3)) + g[:, None], columns=["a", "b", "c"])
+    x["total"] = x.a + x.b + rng.normal(0, noise, 150)
+    return x.mask(rng.random(x.shape) < 0.15), g
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gaps_do_not_hide_collinear_columns(seed):
+    x, g = with_a_total(seed)
+    for options in ({}, {"keep_rows": False}, {"CV": True}, {"by": np.arange(150) % 30}):
+        with pytest.warns(PyldaWarning, match="collinear: 'a', 'b', 'total'"):
+            lda(x, g, na_action="use", **options)
+    with pytest.raises(PyldaError, match="'a', 'b', 'total' are collinear"):
+        qda(x, g, na_action="use")
+    assert qda(x, g, na_action="use", shrinkage=0.1).N == qda(*with_a_total(seed, 0.01), na_action="use").N
+
+
+@pytest.mark.filterwarnings("error")
+def test_columns_that_are_collinear_only_in_the_complete_rows_are_sound():
+    x, g = with_a_total(0)
+    x["total"] += x.c.isna() * np.random.default_rng(0).normal(size=150)
+    assert lda(x, g, na_action="use").N == qda(x, g, na_action="use").N == x.notna().any(axis=1).sum()
